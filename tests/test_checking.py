@@ -6,8 +6,8 @@ from click.testing import CliRunner
 
 import tinyiree
 import tinyiree.compiler
-from tinyiree.checking import run_tests
 from tinyiree.cli.check import check
+from tinyiree.explore.checking import run_tests
 
 
 def doubling(name, expected, element="i32"):

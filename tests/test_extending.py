@@ -8,11 +8,11 @@ import pytest
 from click.testing import CliRunner
 
 import tinyiree
-from tinyiree import warm_start
 from tinyiree.cli import main
 from tinyiree.ir import TensorType, define_op
 from tinyiree.ir.definitions import DEFINITIONS
 from tinyiree.passes.decompose.registry import RULES
+from tinyiree.storage import warm_start
 
 DOCS = Path(__file__).parents[1] / "docs"
 TWICE = """

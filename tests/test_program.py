@@ -10,7 +10,7 @@ import pytest
 import tinyiree
 from tests.passes.support import MODELS, as_tuple, assert_close, random_arguments
 from tests.runtime.support import DOUBLE
-from tinyiree import progress
+from tinyiree.passes import progress
 
 X = np.arange(24, dtype=np.float32).reshape(4, 6)
 

@@ -10,9 +10,9 @@ from click.testing import CliRunner
 
 import tinyiree
 from tests.passes.faults import NEGATE, shift_accesses
-from tinyiree import executable
 from tinyiree.cli import main
 from tinyiree.cli.user_passes import load_pass
+from tinyiree.codegen import executable
 
 PASSES = """
 import dataclasses

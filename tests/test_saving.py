@@ -12,11 +12,12 @@ import numpy as np
 import pytest
 
 import tinyiree
-from tinyiree import archive, compiler, originals, warm_start
+from tinyiree import compiler
 from tinyiree.ir import Builder, Function, Module, Region
 from tinyiree.ir.constants import is_splat
 from tinyiree.ir.globals import make_global
 from tinyiree.ir.types import BOOL, ELEMENT_TYPES
+from tinyiree.storage import archive, originals, warm_start
 
 # TEXT, saved after one call with [1, 1]. It must never be made again.
 VERSION_1 = Path(__file__).with_name("version_1.tiree")

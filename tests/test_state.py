@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import tinyiree
+from tinyiree.backends.cpu.scheduling.execution import Execution
 from tinyiree.ir import Module
 from tinyiree.passes.pipeline import run_steps
-from tinyiree.runtime.execution import Execution
 
 
 def expand(text):

@@ -5,7 +5,8 @@ import pytest
 
 import tinyiree
 from tests.passes.running import program
-from tinyiree import compiler, warm_start
+from tinyiree import compiler
+from tinyiree.storage import warm_start
 
 BODY = f"""
   // {"-" * warm_start.SHORTEST_TEXT}

@@ -8,24 +8,24 @@ from pathlib import Path
 
 import numpy as np
 
-from tinyiree import originals, warm_start
-from tinyiree.archive import Archive
-from tinyiree.codegen.building import build
+from tinyiree.backends.cpu.building import build
+from tinyiree.backends.cpu.objects import NativeFunction
+from tinyiree.codegen.executable import Executable, generate
 from tinyiree.errors import Error
-from tinyiree.executable import Executable, generate
 from tinyiree.interpreter import initial_values
 from tinyiree.ir import Module, Region, Value
 from tinyiree.ir.constants import stored
 from tinyiree.ir.globals import is_mutable, reads, writes
 from tinyiree.ir.parser import read_text
-from tinyiree.native.objects import NativeFunction
 from tinyiree.passes.pipeline import Pipeline, default_pipeline, refuse, run_steps
+from tinyiree.passes.progress import Progress, progress_bar
 from tinyiree.passes.thread_globals import thread_globals
 from tinyiree.profiling import CompileTimes
 from tinyiree.program import Device, Program
-from tinyiree.progress import Progress, progress_bar
 from tinyiree.runtime.buffers import aligned_copy, require_memory
-from tinyiree.state import State
+from tinyiree.runtime.state import State
+from tinyiree.storage import originals, warm_start
+from tinyiree.storage.archive import Archive
 from tinyiree.target import cores
 
 DEVICES = "local-task", "local-sync", "python"

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from tinyiree.arguments import convert_arguments, convert_state, select_function
 from tinyiree.errors import Error
+from tinyiree.ir.arguments import convert_arguments, convert_state, select_function
 from tinyiree.ir.core import Function, Module, Operation, Region, Value
 from tinyiree.ir.definitions import definition
 from tinyiree.ir.globals import is_global, is_initializer, is_mutable, reads, writes

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tinyiree.backends.cpu.scheduling.recording import Recorder
+from tinyiree.codegen.executable import KernelInfo
 from tinyiree.errors import Location
-from tinyiree.executable import KernelInfo
 from tinyiree.roofline import peak_bandwidth, peak_flops
 from tinyiree.runtime.graph import Graph, all_tasks
-from tinyiree.runtime.recording import Recorder
 
 PROFILE_SECONDS = 0.3  # calls are repeated for this long, and each dispatch's median counts
 

@@ -8,22 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from tinyiree import archive
-from tinyiree.arguments import convert_arguments, convert_path, select_function
-from tinyiree.codegen.building import write_source
+from tinyiree.backends.cpu.building import write_source
+from tinyiree.backends.cpu.objects import NativeFunction
+from tinyiree.backends.cpu.sanitizer import run_sanitized
+from tinyiree.backends.cpu.scheduling.execution import Execution
+from tinyiree.backends.cpu.scheduling.recording import Recorder
+from tinyiree.backends.python import run_as_python
+from tinyiree.codegen.executable import Executable
 from tinyiree.errors import Error
-from tinyiree.executable import Executable
 from tinyiree.ir import Function, Module
+from tinyiree.ir.arguments import convert_arguments, convert_path, select_function
 from tinyiree.ir.globals import reads, visible, writes
 from tinyiree.ir.types import TupleType, Type
-from tinyiree.native.objects import NativeFunction
-from tinyiree.originals import Original
-from tinyiree.plain_python import run_as_python
 from tinyiree.profiling import CompileTimes, Profile, profile
-from tinyiree.runtime.execution import Execution
-from tinyiree.runtime.recording import Recorder
-from tinyiree.sanitizer import run_sanitized
-from tinyiree.state import State
+from tinyiree.runtime.state import State
+from tinyiree.storage import archive
+from tinyiree.storage.originals import Original
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from functools import cache
 
 import numpy as np
 
-from tinyiree.codegen.building import Source, build
+from tinyiree.backends.cpu.building import Source, build
+from tinyiree.backends.cpu.objects import NativeFunction
 from tinyiree.ir.types import F32
-from tinyiree.native.objects import NativeFunction
 from tinyiree.runtime.buffers import address, allocate
 from tinyiree.target import host
 

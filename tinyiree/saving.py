@@ -2,10 +2,10 @@
 
 from os import PathLike
 
-from tinyiree import archive
-from tinyiree.arguments import convert_path
 from tinyiree.compiler import compile
+from tinyiree.ir.arguments import convert_path
 from tinyiree.program import Program
+from tinyiree.storage import archive
 
 
 def load(

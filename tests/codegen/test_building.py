@@ -6,7 +6,7 @@ import numpy as np
 
 import tinyiree
 from tests.runtime.support import DOUBLE, run_script
-from tinyiree.codegen import building
+from tinyiree.backends.cpu import building
 
 # It has no `if __name__ == "__main__"`. It lets its helper finish, so as to see what that did.
 UNGUARDED = """
@@ -15,7 +15,7 @@ import sys
 import numpy as np
 import tinyiree
 from tests.runtime.support import DOUBLE
-from tinyiree.codegen import building
+from tinyiree.backends.cpu import building
 
 with open("runs", "a") as file:
     file.write("once")

@@ -15,8 +15,8 @@ from tests.explore.planting import (
     triple_is_double,
 )
 from tests.passes import faults
-from tinyiree.checking import run_tests
 from tinyiree.cli import main
+from tinyiree.explore.checking import run_tests
 
 FILTER_GRADIENT = """
 func.func @main(%x: T, %g: T, %k: K) -> (K, T) {

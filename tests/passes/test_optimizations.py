@@ -8,7 +8,7 @@ from tests.passes.running import program, run_pass
 from tests.passes.support import as_tuple
 from tests.passes.test_preprocessing import NCHW, NHWC, convolution
 from tinyiree import samples
-from tinyiree.executable import generate
+from tinyiree.codegen.executable import generate
 from tinyiree.passes.pipeline import refuse
 from tinyiree.passes.register_tiles import best_tile
 

@@ -9,7 +9,7 @@ import pytest
 
 import tinyiree
 from tests.runtime.support import LAYER, layer, matrix, run_script
-from tinyiree.runtime import execution, workers
+from tinyiree.backends.cpu.scheduling import execution, workers
 
 
 @pytest.mark.parametrize("device", ["local-sync", "local-task"])
@@ -39,7 +39,7 @@ def test_threads_with_small_stacks():
 def test_a_forked_child_gets_helpers_of_its_own():
     script = """
     import threading
-    from tinyiree.runtime.workers import POOL
+    from tinyiree.backends.cpu.scheduling.workers import POOL
     program, x = tinyiree.compile(LAYER, workers=3), matrix()
     wanted = layer(x)
     program(x)
@@ -55,7 +55,7 @@ def test_a_forked_child_gets_helpers_of_its_own():
 def test_idle_workers_sleep_wake_up_again_and_do_not_hold_up_exit():
     script = """
     import threading
-    from tinyiree.runtime import workers
+    from tinyiree.backends.cpu.scheduling import workers
     program, x = tinyiree.compile(LAYER, workers=4), matrix()
     program(x)
 

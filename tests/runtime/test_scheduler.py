@@ -8,12 +8,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from tinyiree.native.objects import EntryType
-from tinyiree.runtime.execution import Execution
+from tinyiree.backends.cpu.objects import EntryType
+from tinyiree.backends.cpu.scheduling.execution import Execution
+from tinyiree.backends.cpu.scheduling.scheduler import TIME_SLICE
+from tinyiree.backends.cpu.scheduling.tables import COST, FIRST, JUMP, KIND, Tables
 from tinyiree.runtime.graph import Array, Case, Graph, Place, Run, Task, While
-from tinyiree.runtime.scheduler import TIME_SLICE
 from tinyiree.runtime.stepping import step_through
-from tinyiree.runtime.tables import COST, FIRST, JUMP, KIND, Tables
 
 
 def kernel(function):

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import click
 
-from tinyiree.checking import Outcome, run_tests
 from tinyiree.cli.user_passes import pipeline_options
 from tinyiree.errors import Error
+from tinyiree.explore.checking import Outcome, run_tests
 from tinyiree.ir.parser import read_text
 from tinyiree.passes.pipeline import Pipeline
 

@@ -8,17 +8,18 @@ from typing import Any
 import click
 import numpy as np
 
-from tinyiree import archive, compiler, samples
-from tinyiree.arguments import convert_arguments, select_function
+from tinyiree import compiler, samples
 from tinyiree.cli.values import read_values
 from tinyiree.errors import Error
 from tinyiree.ir import Function, Module
+from tinyiree.ir.arguments import convert_arguments, select_function
 from tinyiree.ir.globals import visible
 from tinyiree.ir.parser import parse, read_text
 from tinyiree.ir.types import TensorType, TupleType, Type
 from tinyiree.passes.pipeline import Pipeline
 from tinyiree.program import Program
 from tinyiree.samples.drawing import draw_arguments
+from tinyiree.storage import archive
 
 STDIN = Path("-")
 SAVED = ".tiree"

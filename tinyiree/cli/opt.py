@@ -7,12 +7,12 @@ from pathlib import Path
 
 import click
 
-from tinyiree.checking import split_programs
 from tinyiree.cli import options
 from tinyiree.cli.loading import STDIN, Source, read_source
 from tinyiree.cli.user_passes import load_pass, pipeline_options
+from tinyiree.codegen.executable import generate
 from tinyiree.errors import Error
-from tinyiree.executable import generate
+from tinyiree.explore.checking import split_programs
 from tinyiree.ir import Module
 from tinyiree.ir.definitions import suggestion
 from tinyiree.ir.printer import print_module

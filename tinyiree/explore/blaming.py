@@ -8,19 +8,19 @@ from typing import Any, Literal
 
 import numpy as np
 
-from tinyiree.arguments import convert_arguments, select_function
 from tinyiree.errors import Error, Location, UnsupportedError
 from tinyiree.explore.kernel_checks import WrongKernel, check_kernels
 from tinyiree.explore.rounding import Difference
 from tinyiree.explore.stages import Stage, first_wrong_value
+from tinyiree.explore.stateless import without_globals
 from tinyiree.explore.watching import EndlessLoop
 from tinyiree.ir import Module
+from tinyiree.ir.arguments import convert_arguments, select_function
 from tinyiree.ir.globals import visible
 from tinyiree.ir.parser import parse
 from tinyiree.passes.pipeline import Pipeline, default_pipeline, run_steps
-from tinyiree.reproducer import as_error
+from tinyiree.passes.reproducer import as_error
 from tinyiree.samples.drawing import draw_arguments
-from tinyiree.stateless import without_globals
 
 CODE_GENERATION = "code generation"
 MOST_TRIPS_ON_DRAWN_ARGUMENTS = 100_000

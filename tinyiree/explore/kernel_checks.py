@@ -11,18 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from tinyiree.codegen.building import build
-from tinyiree.executable import generate
+from tinyiree.backends.cpu.building import build
+from tinyiree.backends.cpu.objects import NativeFunction
+from tinyiree.backends.cpu.sanitizer import run_sanitized
+from tinyiree.codegen.executable import generate
 from tinyiree.explore.rounding import Difference, Noise, distance, unexplained
 from tinyiree.explore.stages import Stage
 from tinyiree.explore.watching import Evaluate, Watch
 from tinyiree.ir import Operation
 from tinyiree.ir.memory import inputs_and_outputs
-from tinyiree.native.objects import NativeFunction
 from tinyiree.passes.pipeline import refuse
 from tinyiree.runtime.buffers import aligned_copy
 from tinyiree.runtime.graph import Graph, Place, Run, all_tasks
-from tinyiree.sanitizer import run_sanitized
 
 
 @dataclass

@@ -9,12 +9,12 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
-from tinyiree.arguments import convert_arguments, select_function
 from tinyiree.compiler import compile
 from tinyiree.errors import Error
 from tinyiree.explore.listing import align, listing, unified
 from tinyiree.explore.values import value_of
 from tinyiree.ir import Module, TensorType
+from tinyiree.ir.arguments import convert_arguments, select_function
 from tinyiree.ir.definitions import suggestion
 from tinyiree.ir.globals import visible
 from tinyiree.ir.parser import parse, read_text

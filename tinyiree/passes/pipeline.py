@@ -22,6 +22,7 @@ from tinyiree.passes.outline_dispatches import outline_dispatches
 from tinyiree.passes.pack_operands import pack_operands
 from tinyiree.passes.pad_convolutions import pad_convolutions
 from tinyiree.passes.plan_memory import plan_memory
+from tinyiree.passes.reproducer import command_for_pass, reproducible
 from tinyiree.passes.schedule import schedule
 from tinyiree.passes.simplify import simplify
 from tinyiree.passes.sink_transposes import sink_transposes
@@ -32,7 +33,6 @@ from tinyiree.passes.transpose_convolutions import transpose_convolutions
 from tinyiree.passes.undilate_convolutions import undilate_convolutions
 from tinyiree.passes.ungroup_convolutions import ungroup_convolutions
 from tinyiree.passes.unroll_loops import unroll_loops
-from tinyiree.reproducer import command_for_pass, reproducible
 
 Pass = Callable[[Module], Module]
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from tinyiree.native.objects import NativeFunction
+from tinyiree.backends.cpu.objects import NativeFunction
 from tinyiree.runtime.buffers import address, allocate, require_memory_for
 from tinyiree.runtime.graph import Case, Graph, Place, Run, Step, Task, While
 

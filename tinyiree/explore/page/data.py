@@ -14,8 +14,8 @@ from pygments.lexer import Lexer
 from pygments.lexers.python import PythonLexer
 from pygments.token import STANDARD_TYPES
 
+from tinyiree.codegen.executable import KernelInfo, generate
 from tinyiree.errors import Error
-from tinyiree.executable import KernelInfo, generate
 from tinyiree.explore.lexer import MlirLexer
 from tinyiree.explore.listing import Line, Listing, align, listing
 from tinyiree.explore.page.machine_code import machine_code, vector_lanes
@@ -25,7 +25,7 @@ from tinyiree.explore.tracing import Trace, count
 from tinyiree.ir import Module, Operation, Value
 from tinyiree.ir.memory import arena_range, inputs_and_outputs
 from tinyiree.passes.pipeline import refuse
-from tinyiree.reproducer import as_error
+from tinyiree.passes.reproducer import as_error
 from tinyiree.runtime.graph import all_tasks
 from tinyiree.target import host
 

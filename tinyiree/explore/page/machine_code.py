@@ -4,8 +4,9 @@ import json
 import re
 from typing import TypedDict
 
-from tinyiree.codegen.building import Source
-from tinyiree.native import cache, objects
+from tinyiree.backends.cpu import objects
+from tinyiree.backends.cpu.building import Source
+from tinyiree.storage import cache
 
 
 class MachineCode(TypedDict):
@@ -17,7 +18,7 @@ def machine_code(source: Source) -> MachineCode:
     """The steps of `objects.assemble`, stopped before each turns into something unreadable."""
     name = f"{source.stem}.listing"
     if not (entry := cache.get(name)):
-        from tinyiree.tiles.compiling import to_llvm  # imports Numba
+        from tinyiree.backends.cpu.tiles.compiling import to_llvm  # imports Numba
 
         module = objects.optimize(to_llvm(source.text, str(source.path)))
         code = MachineCode(llvm=str(module), assembly=objects._machines()[1].emit_assembly(module))

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
+from tinyiree.backends.cpu.scheduling.recording import Recording
 from tinyiree.explore.pictures import stages
 from tinyiree.explore.pictures.axes import CHART_WIDTH, LEFT, TOP, Scale, draw_axes, draw_legend
 from tinyiree.explore.pictures.canvas import Canvas, Link, Picture, write
 from tinyiree.explore.quantities import counted, duration
 from tinyiree.explore.tracing import Trace
 from tinyiree.ir import Operation
-from tinyiree.runtime.recording import Recording
 
 MOST_CALLS, MOST_SECONDS = 30, 0.3
 MOST_BARS, MOST_NAMED = 1500, 6

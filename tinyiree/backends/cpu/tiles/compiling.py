@@ -3,12 +3,12 @@
 from llvmlite import ir
 from numba.core import types
 
-from tinyiree.native import frontend
-from tinyiree.tiles.accesses import in_memory
+from tinyiree.backends.cpu import frontend
+from tinyiree.backends.cpu.tiles.accesses import in_memory
+from tinyiree.backends.cpu.tiles.numba_types import PointerType
+from tinyiree.backends.cpu.tiles.vectors import I64, scalar_type
 from tinyiree.tiles.loading import load_function, scratch_offsets
-from tinyiree.tiles.numba_types import PointerType
 from tinyiree.tiles.primitives import Buffer, Scratch
-from tinyiree.tiles.vectors import I64, scalar_type
 
 
 def to_llvm(source: str, file: str) -> str:

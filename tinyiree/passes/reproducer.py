@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from tinyiree.errors import Error, UnsupportedError
 from tinyiree.ir import Module
-from tinyiree.native import cache
+from tinyiree.storage import cache
 
 Command = Callable[[str], str]  # from the saved file's path to what the user should type
 

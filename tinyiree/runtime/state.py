@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from tinyiree.arguments import NoSuchGlobal, convert_state
 from tinyiree.errors import Error
+from tinyiree.ir.arguments import NoSuchGlobal, convert_state
 from tinyiree.runtime.buffers import aligned_copy
 
 

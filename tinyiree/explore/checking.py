@@ -12,6 +12,7 @@ from typing import Literal
 import numpy as np
 
 from tinyiree.errors import Error, UnsupportedError
+from tinyiree.explore.stateless import without_globals
 from tinyiree.interpreter import evaluate, interpret
 from tinyiree.ir import Builder, Module, Operation, Region, Value
 from tinyiree.ir.ops.checks import is_check
@@ -19,7 +20,6 @@ from tinyiree.ir.parser import parse_each
 from tinyiree.ir.rewriting import remove_dead_code, rewrite_region
 from tinyiree.passes.inline import inline
 from tinyiree.passes.pipeline import Pipeline
-from tinyiree.stateless import without_globals
 
 Verdict = Literal["passed", "failed", "unsupported"]
 

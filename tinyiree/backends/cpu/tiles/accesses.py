@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
-from tinyiree.tiles.emitting import BOOL, Emitter, mangled
-from tinyiree.tiles.vectors import (
+from tinyiree.backends.cpu.tiles.emitting import BOOL, Emitter, mangled
+from tinyiree.backends.cpu.tiles.vectors import (
     I32,
     I64,
     Pointer,

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tinyiree.backends.cpu.objects import NativeFunction
+from tinyiree.codegen.executable import KernelInfo
 from tinyiree.errors import Error, Location
-from tinyiree.executable import KernelInfo
-from tinyiree.native.objects import NativeFunction
 from tinyiree.runtime.buffers import allocate
 from tinyiree.runtime.graph import Graph, Task
 from tinyiree.runtime.stepping import POISON, run_workgroups, step_through

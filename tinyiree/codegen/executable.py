@@ -7,15 +7,15 @@ from itertools import groupby
 
 import numpy as np
 
+from tinyiree.backends.cpu.building import Source
 from tinyiree.codegen import bounds
-from tinyiree.codegen.building import Source
 from tinyiree.codegen.lowering import lower
 from tinyiree.codegen.python_source import identifier, print_kernel
 from tinyiree.errors import Error, Location
 from tinyiree.ir import Function, Module, Operation, Region, Value
 from tinyiree.ir.memory import aligned, arena_range, inputs_and_outputs
 from tinyiree.passes.costs import bytes_moved, operation_count
-from tinyiree.reproducer import opt_command, reproducible
+from tinyiree.passes.reproducer import opt_command, reproducible
 from tinyiree.runtime.graph import Array, Case, Graph, Place, Run, Step, Task, While
 
 

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tinyiree.runtime import tables as t
+from tinyiree.backends.cpu.scheduling import tables as t
+from tinyiree.backends.cpu.scheduling.execution import Execution
+from tinyiree.backends.cpu.scheduling.workers import scheduler_function
 from tinyiree.runtime.buffers import address
-from tinyiree.runtime.execution import Execution
-from tinyiree.runtime.workers import scheduler_function
 
 MOST_EVENTS = 100_000  # later ones count only in the totals
 

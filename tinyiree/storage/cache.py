@@ -33,7 +33,7 @@ def fingerprint(*packages: str) -> bytes:
 
 def key(source: str, *packages: str) -> str:
     """A name for what `packages` make of `source`."""
-    return hashlib.sha256(fingerprint("native", *packages) + source.encode()).hexdigest()[:24]
+    return hashlib.sha256(fingerprint("backends/cpu", *packages) + source.encode()).hexdigest()[:24]
 
 
 def write(name: str, data: bytes) -> None:

@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
-from tinyiree.target import host
-from tinyiree.tiles.primitives import COMBINERS, Element, dot_pairs, neutral
-from tinyiree.tiles.vectors import (
+from tinyiree.backends.cpu.tiles.vectors import (
     I32,
     I64,
     Operators,
@@ -20,6 +18,8 @@ from tinyiree.tiles.vectors import (
     vector_width,
     vectors_in_row,
 )
+from tinyiree.target import host
+from tinyiree.tiles.primitives import COMBINERS, Element, dot_pairs, neutral
 
 BOOL, INDEX = np.dtype(np.bool_), np.dtype(np.int64)
 FLOAT_INSTRUCTIONS = {"+": "fadd", "-": "fsub", "*": "fmul", "/": "fdiv"}

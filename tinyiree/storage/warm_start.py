@@ -14,8 +14,8 @@ from types import MappingProxyType
 from typing import Any
 
 from tinyiree.ir.definitions import DEFINITIONS
-from tinyiree.native import cache
 from tinyiree.passes.decompose.registry import COMPLEX_RULES, RULES
+from tinyiree.storage import cache
 from tinyiree.target import cores
 
 SHORTEST_TEXT = 10_000  # characters; the passes are done with a shorter one in a moment
@@ -23,7 +23,7 @@ MOST_BYTES = 2**30  # for all entries, which hold weights; the oldest go first
 
 
 def _own_source() -> bytes:
-    package, digest = Path(__file__).parent, hashlib.sha256()
+    package, digest = Path(__file__).parents[1], hashlib.sha256()
     for path in sorted([*package.rglob("*.py"), *package.rglob("*.lark")]):
         digest.update(path.read_bytes())
     return digest.digest()

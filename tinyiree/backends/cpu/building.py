@@ -15,8 +15,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from tinyiree.backends.cpu import objects
 from tinyiree.errors import Error
-from tinyiree.native import cache, objects
+from tinyiree.storage import cache
 from tinyiree.target import cores
 
 # A helper takes a second to start, in which time this much source could have been compiled.
@@ -76,7 +77,7 @@ def write_source(source: Source) -> None:
 def _object_code(text: str, stem: str) -> Object:
     if entry := cache.get(f"{stem}.o"):
         return Object(entry[8:], *struct.unpack_from("d", entry))
-    from tinyiree.tiles.compiling import to_llvm  # imports Numba
+    from tinyiree.backends.cpu.tiles.compiling import to_llvm  # imports Numba
 
     start = time.perf_counter()
     code = objects.assemble(to_llvm(text, str(cache.folder() / f"{stem}.py")))
@@ -124,7 +125,7 @@ def _help() -> None:
 
 if __name__ == "__main__":
     if files := sys.argv[1:]:
-        from tinyiree.tiles.compiling import to_llvm
+        from tinyiree.backends.cpu.tiles.compiling import to_llvm
 
         objects.assemble(to_llvm(Path(files[0]).read_text(), files[0]))
     else:

@@ -10,12 +10,12 @@ import threading
 import weakref
 from collections.abc import Callable
 
-from tinyiree import archive
-from tinyiree.archive import Archive
 from tinyiree.errors import Error
 from tinyiree.ir import Module
 from tinyiree.ir.constants import stored
 from tinyiree.ir.parser import parse
+from tinyiree.storage import archive
+from tinyiree.storage.archive import Archive
 
 MOST_BYTES_IN_MEMORY = 4 * 2**20
 

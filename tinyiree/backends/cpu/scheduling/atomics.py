@@ -7,7 +7,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from tinyiree.native.frontend import intrinsic
+from tinyiree.backends.cpu.frontend import intrinsic
 
 WORD, WORDS = ir.IntType(64), types.CPointer(types.int64)
 Int = types.int64

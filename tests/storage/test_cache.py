@@ -9,7 +9,8 @@ import pytest
 
 import tinyiree
 from tests.runtime.support import DOUBLE, finish, start
-from tinyiree.native import cache, objects
+from tinyiree.backends.cpu import objects
+from tinyiree.storage import cache
 
 X = np.arange(24, dtype=np.float32).reshape(4, 6)
 

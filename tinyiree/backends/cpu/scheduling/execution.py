@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tinyiree.native.objects import NativeFunction
-from tinyiree.runtime import tables as t
+from tinyiree.backends.cpu.objects import NativeFunction
+from tinyiree.backends.cpu.scheduling import tables as t
+from tinyiree.backends.cpu.scheduling.workers import POOL, scheduler_function, yield_address
 from tinyiree.runtime.buffers import ResultPool, address, allocate, require_memory_for
 from tinyiree.runtime.graph import Graph, Place
-from tinyiree.runtime.workers import POOL, scheduler_function, yield_address
 
 MOST_PARTS = 16  # a worker that runs out of work looks at every part
 

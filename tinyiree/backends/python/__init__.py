@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from tinyiree.codegen.building import Source, write_source
+from tinyiree.backends.cpu.building import Source, write_source
 from tinyiree.runtime.graph import Graph, Task
 from tinyiree.runtime.stepping import step_through
 from tinyiree.tiles.loading import load_function

@@ -9,17 +9,18 @@ from functools import cache as once
 
 import numpy as np
 
-from tinyiree.native import cache, objects
+from tinyiree.backends.cpu import objects
+from tinyiree.backends.cpu.scheduling.tables import DOOR_WORDS
 from tinyiree.runtime.buffers import address, allocate
-from tinyiree.runtime.tables import DOOR_WORDS
+from tinyiree.storage import cache
 
 
 @once
 def scheduler_function(name: str) -> objects.NativeFunction:
-    entry = f"runtime/{name}_{cache.key(name, 'runtime')}.o"
+    entry = f"runtime/{name}_{cache.key(name)}.o"
     if not (code := cache.get(entry)):
-        from tinyiree.native import frontend  # these import Numba
-        from tinyiree.runtime import atomics, scheduler
+        from tinyiree.backends.cpu import frontend  # these import Numba
+        from tinyiree.backends.cpu.scheduling import atomics, scheduler
 
         code = objects.assemble(frontend.lower(getattr(scheduler, name), [atomics.Int] * 3))
         cache.put(entry, code)

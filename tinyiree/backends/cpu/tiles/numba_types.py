@@ -18,10 +18,10 @@ from numba.core.datamodel import models, register_default
 from numba.core.typing.templates import AbstractTemplate, signature
 
 from tinyiree import tiles
-from tinyiree.native.frontend import lowerings, typings
-from tinyiree.tiles.accesses import AccessEmitter, in_memory
+from tinyiree.backends.cpu.frontend import lowerings, typings
+from tinyiree.backends.cpu.tiles.accesses import AccessEmitter, in_memory
+from tinyiree.backends.cpu.tiles.vectors import Pointer, Ramp, Vectors, scalar_type, vectors_in_row
 from tinyiree.tiles.primitives import Element, emitter
-from tinyiree.tiles.vectors import Pointer, Ramp, Vectors, scalar_type, vectors_in_row
 
 
 class TileType(types.Type):

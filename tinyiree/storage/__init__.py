@@ -1,0 +1,1 @@
+"""What outlives a process: the cache, warm starts and the `.tiree` format."""
