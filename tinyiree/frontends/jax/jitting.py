@@ -12,8 +12,8 @@ from typing import Any
 from tinyiree.compiler import compile
 from tinyiree.errors import Error
 from tinyiree.frontends.extras import require
-from tinyiree.frontends.jax_lowering import lower, transformed
-from tinyiree.frontends.jax_values import to_jax, to_numpy
+from tinyiree.frontends.jax.lowering import lower, transformed
+from tinyiree.frontends.jax.values import to_jax, to_numpy
 from tinyiree.frontends.locations import definition
 from tinyiree.ir import Module
 from tinyiree.ir.parser import parse

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tinyiree
-from tinyiree.frontends import jax as frontend
+from tinyiree.frontends.jax import jitting as frontend
 
 jax = pytest.importorskip("jax")
 jnp = jax.numpy
