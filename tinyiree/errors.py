@@ -1,5 +1,8 @@
-"""Places in a source text, and the errors that point at them."""
+"""Places in a source text, the errors that point at them, and the commands that they advise."""
 
+import re
+import shlex
+import sys
 from dataclasses import dataclass, field
 
 EXCERPT_WIDTH = 120
@@ -43,3 +46,17 @@ class Error(Exception):
 
 class UnsupportedError(Error):
     """The program is valid, but uses something that tinyiree does not build."""
+
+
+def shell_command(*words: str) -> str:
+    """A line that this machine's shell splits into `words`: sh, or cmd.exe on Windows."""
+    return " ".join(map(_quoted_for_cmd if sys.platform == "win32" else shlex.quote, words))
+
+
+def _quoted_for_cmd(word: str) -> str:
+    """`subprocess.list2cmdline` will not do: it leaves &, ^ and % for cmd.exe to act on."""
+    if re.fullmatch(r"[\w+=:./\\-]+", word):
+        return word
+    # Backslashes are doubled before a quote. A % is expanded even in quotes, so it goes outside.
+    parts = re.sub(r'(\\+)(?=["%]|\Z)', r"\1\1", word).replace('"', '""').split("%")
+    return "^%".join(f'"{part}"' for part in parts)

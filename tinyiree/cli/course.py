@@ -1,6 +1,5 @@
 """`tinyiree course`: copy out the course, and grade its assignments."""
 
-import shlex
 import timeit
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from tinyiree.course.finishing import my_pipeline
 from tinyiree.course.grading import classes, students
 from tinyiree.course.grading.isolation import TIME_LIMIT
 from tinyiree.course.grading.submissions import read_submission
-from tinyiree.errors import Error
+from tinyiree.errors import Error, shell_command
 from tinyiree.interpreter import interpret
 from tinyiree.ir.parser import parse
 
@@ -59,7 +58,7 @@ def start(folder: Path) -> None:
         click.echo("".join(f"  {place}\n" for place in written), nl=False)
         click.echo(f"Left {len(kept)} that {'was' if len(kept) == 1 else 'were'} already there.")
     root, tour, first = (
-        shlex.quote((folder / place).as_posix())
+        shell_command((folder / place).as_posix())
         for place in (".", "notebooks/01_tour.ipynb", "assignments/1_new_op")
     )
     # Otherwise JupyterLab shows only the notebook's own folder, and none of the assignments.

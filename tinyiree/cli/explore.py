@@ -22,7 +22,7 @@ from tinyiree.passes.pipeline import Pipeline
     "inputs",
     multiple=True,
     metavar="VALUE",
-    help="The next argument: 2x2xf32='1 2 3 4', 2x2xf32=0.5, @x.npy or 2x2xf32=@x.bin.",
+    help='The next argument: 2x2xf32="1 2 3 4", 2x2xf32=0.5, @x.npy or 2x2xf32=@x.bin.',
 )
 @click.option(
     "--seed",

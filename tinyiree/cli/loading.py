@@ -9,6 +9,7 @@ import click
 import numpy as np
 
 from tinyiree import compiler, samples
+from tinyiree.cli.notation import format_type
 from tinyiree.cli.values import read_values
 from tinyiree.errors import Error
 from tinyiree.ir import Function, Module
@@ -78,7 +79,7 @@ def choose_call(
         arguments = list(draw_arguments(function, seed))
     elif function.body.arguments:
         first = next(iter(leaf_types(value.type for value in function.body.arguments)), None)
-        example = f" such as --input='{first.shape_and_element}=1'" if first else ""
+        example = f" such as --input={format_type(first)}=1" if first else ""
         message = f"@{function.name} needs arguments: give a flag{example} for each, or --seed=0"
         raise Error(message, function.location)
     else:

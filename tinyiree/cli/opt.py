@@ -25,6 +25,7 @@ from tinyiree.passes.pipeline import (
     refuse,
     run_steps,
 )
+from tinyiree.storage.files import write_file
 
 EXECUTABLE = "executable"
 PASSES = {name: Entry(name, phase, f) for phase in PHASES for name, f in PHASES[phase].items()}
@@ -96,10 +97,7 @@ def opt(
     if output in (None, Path("-")):
         click.echo(text, nl=False)
     elif output and not failed:  # it may be the input file
-        try:
-            output.write_text(text, encoding="utf-8")
-        except OSError as error:
-            raise Error(f"cannot write {output}: {error.strerror}") from None
+        write_file(output, text)
     raise SystemExit(1 if failed else 0)
 
 

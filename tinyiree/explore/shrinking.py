@@ -23,6 +23,7 @@ from tinyiree.explore.stages import Stage
 from tinyiree.ir import Module
 from tinyiree.ir.verifier import verify
 from tinyiree.passes.pipeline import Pipeline
+from tinyiree.storage.files import write_file
 
 # The cuts that gain most come first, since a try costs as much as the program is large.
 CUTS = without_calls, fewer_ops, fewer_results, less_control_flow, smaller_sizes
@@ -46,11 +47,7 @@ class Shrunk:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Writes `test` to a file."""
-        data = self.test.encode(errors="replace")
-        try:
-            Path(path).write_bytes(data)
-        except (OSError, ValueError) as error:
-            raise Error(f"cannot write {path}: {getattr(error, 'strerror', error)}") from None
+        write_file(path, self.test)
 
     def __str__(self) -> str:
         names = self.module[self._stage.function].body.arguments

@@ -22,6 +22,7 @@ from tinyiree.ir.queries import CONTROL_FLOW
 from tinyiree.ir.remarks import Remark
 from tinyiree.passes.pipeline import BUILT_IN, Entry, Pass, Pipeline, default_pipeline, run_steps
 from tinyiree.program import Program
+from tinyiree.storage.files import write_file
 
 if TYPE_CHECKING:
     from tinyiree.explore.pictures import Picture
@@ -198,10 +199,7 @@ class Trace:
 
     def save(self, path: str | Path) -> None:
         """Writes the explorer, as one HTML file."""
-        try:
-            Path(path).write_text(self._page, encoding="utf-8")
-        except OSError as error:
-            raise Error(f"cannot write {path}: {error.strerror}") from None
+        write_file(path, self._page)
 
     @cached_property
     def _page(self) -> str:

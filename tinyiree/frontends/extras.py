@@ -1,10 +1,9 @@
 """JAX and PyTorch are optional, so each frontend imports its own only when it is called."""
 
-import shlex
 from importlib.util import find_spec
 from pathlib import Path
 
-from tinyiree.errors import Error
+from tinyiree.errors import Error, shell_command
 
 
 def require(extra: str, *modules: str) -> None:
@@ -13,7 +12,8 @@ def require(extra: str, *modules: str) -> None:
         error = Error(f"this needs {' and '.join(missing)}, from tinyiree's extra `{extra}`")
         checkout = Path(__file__).parents[2]
         if (checkout / "pyproject.toml").exists():
-            error.note = f"install it with: pip install -e {shlex.quote(f'{checkout}[{extra}]')}"
+            command = shell_command("pip", "install", "-e", f"{checkout}[{extra}]")
+            error.note = f"install it with: {command}"
         else:
             # pip finds the installed tinyiree, wherever that came from, and adds what it lacks.
             error.note = f'install it with: pip install "tinyiree[{extra}]"'

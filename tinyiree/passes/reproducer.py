@@ -3,11 +3,10 @@
 import hashlib
 import inspect
 import os
-import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from tinyiree.errors import Error, UnsupportedError
+from tinyiree.errors import Error, UnsupportedError, shell_command
 from tinyiree.ir import Module
 from tinyiree.storage import cache
 
@@ -15,7 +14,7 @@ Command = Callable[[str], str]  # from the saved file's path to what the user sh
 
 
 def opt_command(*flags: str) -> Command:
-    return lambda file: shlex.join(["tinyiree", "opt", file, *flags])
+    return lambda file: shell_command("tinyiree", "opt", file, *flags)
 
 
 def command_for_pass(

@@ -7,7 +7,6 @@ import hashlib
 import io
 import json
 import os
-import uuid
 import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -25,6 +24,7 @@ from tinyiree.ir.parser import parse_with_resources
 from tinyiree.ir.syntax.source import brief
 from tinyiree.ir.syntax.spelling import Resource, constant, symbol
 from tinyiree.ir.types import BF16, BOOL, ELEMENT_NAMES, ELEMENT_TYPES, TensorType
+from tinyiree.storage.files import replacing
 
 FORMAT, VERSION = "tinyiree", 1
 MANIFEST, TEXT = "manifest.json", "module.mlir"
@@ -126,22 +126,10 @@ def _stored_type(dtype: np.dtype) -> np.dtype:
 
 
 def write(archive: Archive, path: Path) -> None:
-    """Renames a finished file into place, so that a failure leaves the old one as it was."""
-    try:
-        target = Path(os.path.realpath(path))
-        if target.exists() and not target.is_file():
-            raise Error(f"cannot write {path}: it is not a regular file")
-        partial = target.with_name(f".{uuid.uuid4().hex}.partial")
-        try:
-            with partial.open("xb") as file:
-                _write_zip(archive, file)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
-    except (OSError, ValueError) as error:
-        raise Error(f"cannot write {path}: {getattr(error, 'strerror', error)}") from None
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise Error(f"cannot write {path}: it is not a regular file")
+    with replacing(path) as file:
+        _write_zip(archive, file)
 
 
 def _write_zip(archive: Archive, file: IO[bytes]) -> None:

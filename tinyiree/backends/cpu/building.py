@@ -4,7 +4,6 @@ Threads cannot help, since Numba holds the GIL. `multiprocessing` would run the 
 """
 
 import os
-import shlex
 import struct
 import subprocess
 import sys
@@ -16,7 +15,7 @@ from functools import cached_property
 from pathlib import Path
 
 from tinyiree.backends.cpu import objects
-from tinyiree.errors import Error
+from tinyiree.errors import Error, shell_command
 from tinyiree.storage import cache
 from tinyiree.target import cores
 
@@ -58,7 +57,7 @@ def build(
                 codes[source] = _object_code(source.text, source.stem)
             except Exception as cause:
                 error = Error(f"the kernel {source.name} failed to compile: {cause}")
-                command = shlex.join([sys.executable, "-m", __name__, str(source.path)])
+                command = shell_command(sys.executable, "-m", __name__, str(source.path))
                 error.note = f"its source is in {source.path}. To repeat this:\n  {command}"
                 raise error from cause
             advance(source)

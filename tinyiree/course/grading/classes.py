@@ -13,6 +13,7 @@ from tinyiree.course.grading.reports import Report
 from tinyiree.course.grading.students import grade_submission, nothing_to_grade
 from tinyiree.course.grading.submissions import is_litter, read_submission
 from tinyiree.errors import Error
+from tinyiree.storage.files import write_file
 
 # What starts with a letter, and is still not text to a spreadsheet: a truth value, or a date.
 CONVERTED = r"(true|false)\s*|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[\W\d]*\d\s*"
@@ -86,4 +87,4 @@ def _save(report: Report, submissions: Path, folder: Path) -> None:
     sheets = [replace(s, file=s.file and s.file.relative_to(submissions)) for s in report.sheets]
     report = replace(report, sheets=tuple(sheets)).with_counterexamples(save=False)
     report.save_for_gradescope(folder / "results.json")
-    (folder / "feedback.txt").write_text(report.text() + "\n", encoding="utf-8", errors="replace")
+    write_file(folder / "feedback.txt", report.text() + "\n")

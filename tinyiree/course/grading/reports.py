@@ -1,7 +1,6 @@
 """A student's marks: as text, in a notebook, and as Gradescope's `results.json`."""
 
 import json
-import shlex
 import textwrap
 from dataclasses import dataclass, replace
 from html import escape
@@ -10,8 +9,10 @@ from pathlib import Path
 from tinyiree.course.grading.assignment import Assignment
 from tinyiree.course.grading.marking import Mark
 from tinyiree.course.grading.programs import Example
+from tinyiree.errors import Error, shell_command
 from tinyiree.ir import Module
 from tinyiree.ir.parser import parse
+from tinyiree.storage.files import write_file
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,8 @@ class Sheet:
         test = file.parent / "counterexamples" / name
         try:
             test.parent.mkdir(exist_ok=True)
-            test.write_text(mark.counterexample, encoding="utf-8")
-        except OSError:  # a read-only folder must not cost the report
+            write_file(test, mark.counterexample)
+        except (OSError, Error):  # a read-only folder must not cost the report
             return self._quoted(mark, name)
         return f"To run this case again:\n  {self._command(mark, test.as_posix(), file.as_posix())}"
 
@@ -63,7 +64,7 @@ class Sheet:
             if not mark.only or s.function in mark.only
         ]
         flags += [f"--without={name}" for name in mark.without]
-        return shlex.join(["tinyiree", "check", test, *(flags or [f"--load={file}"])])
+        return shell_command("tinyiree", "check", test, *(flags or [f"--load={file}"]))
 
 
 @dataclass(frozen=True, repr=False)
@@ -130,7 +131,7 @@ class Report:
         formats = dict.fromkeys(["output_format", "test_output_format", "test_name_format"], "text")
         results = {"score": self.points, "output": "\n".join(self.notes), **formats, "tests": tests}
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(results, indent=2), encoding="utf-8")
+        write_file(path, json.dumps(results, indent=2))
 
 
 def _first_loss(sheet: Sheet) -> Mark | None:

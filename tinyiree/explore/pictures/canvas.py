@@ -8,6 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from tinyiree.errors import Error, Location
+from tinyiree.storage.files import write_file
 
 INK = "currentColor"
 BLUE, ORANGE, GREY = "#3b8ede", "#e8832a", "#8a8f98"
@@ -27,7 +28,7 @@ class Picture:
         """Writes an SVG file, in black on white."""
         if Path(path).suffix.lower() != ".svg":
             raise Error(f"a picture is saved as SVG, so {path} should end in .svg")
-        write(path, self.svg.replace("<svg", '<svg style="color:black;background:white"', 1))
+        write_file(path, self.svg.replace("<svg", '<svg style="color:black;background:white"', 1))
 
     def _repr_html_(self) -> str:
         # Without the inner box, Jupyter would shrink a wide picture until it cannot be read.
@@ -39,13 +40,6 @@ class Picture:
 
     def __repr__(self) -> str:
         return f"<Picture: {self.caption}>"
-
-
-def write(path: str | Path, text: str) -> None:
-    try:
-        Path(path).write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise Error(f"cannot write {path}: {error.strerror}") from None
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,11 @@ from pathlib import Path
 from tinyiree.backends.cpu.scheduling.recording import Recording
 from tinyiree.explore.pictures import stages
 from tinyiree.explore.pictures.axes import CHART_WIDTH, LEFT, TOP, Scale, draw_axes, draw_legend
-from tinyiree.explore.pictures.canvas import Canvas, Link, Picture, write
+from tinyiree.explore.pictures.canvas import Canvas, Link, Picture
 from tinyiree.explore.quantities import counted, duration
 from tinyiree.explore.tracing import Trace
 from tinyiree.ir import Operation
+from tinyiree.storage.files import write_file
 
 MOST_CALLS, MOST_SECONDS = 30, 0.3
 MOST_BARS, MOST_NAMED = 1500, 6
@@ -47,7 +48,7 @@ class Timeline(Picture):
             microseconds = {"ts": bar.start / 1000, "dur": (bar.end - bar.start) / 1000}
             details = {"task": bar.task, "workgroup": bar.workgroups[0]}
             events.append({**where, **microseconds, "args": details})
-        write(path, json.dumps({"traceEvents": events, "displayTimeUnit": "ns"}))
+        write_file(path, json.dumps({"traceEvents": events, "displayTimeUnit": "ns"}))
 
 
 def timeline(trace: Trace) -> Timeline:
