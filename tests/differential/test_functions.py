@@ -25,7 +25,7 @@ def sweep():
     "name",
     [
         *("exponential", "exponential_minus_one", "log", "log_plus_one", "tanh"),
-        *("sine", "cosine", "tan", "chlo.erf", "chlo.erfc"),
+        *("sine", "cosine", "tan", "chlo.erf", "chlo.erfc", "exp2", "log2"),
     ],
 )
 def test_within_six_units_in_the_last_place(name):

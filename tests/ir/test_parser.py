@@ -288,7 +288,7 @@ def test_mistakes(line, cause):
         ("%0 = stablehlo.create_token : !stablehlo.token", "host I/O"),
         (f'%0 = "stablehlo.all_gather"(%x) {{flag}} : ({T}) -> {T}', "single device"),
         ("%0 = scf.for %i = %a to %b step %c iter_args(%d = %x) -> (f32) {", "scf dialect"),
-        (f"%0 = math.exp2 %x : {T}", "StableHLO's ops"),
+        (f"%0 = math.log10 %x : {T}", "StableHLO's ops"),
         ("%t = arith.constant true %0 = arith.addi %t, %t : i1", "use andi"),
         (f"check.expect_almost_eq(%x, %x, rtol 0.1) : {T}", "relative tolerance"),
     ],

@@ -53,7 +53,7 @@ def test_exact_functions_give_the_same_bits(name, dtype):
 @pytest.mark.parametrize(
     "name",
     [
-        "rsqrt",
+        *("rsqrt", "exp2", "log2"),
         *(f"chlo.{name}" for name in ("asin", "acos", "atan", "tan", "sinh", "cosh")),
         *(f"chlo.{name}" for name in ("asinh", "acosh", "atanh", "bessel_i1e")),
     ],
@@ -178,7 +178,7 @@ def test_complex_functions_on_cuts_and_at_extremes(name, dtype):
     "name",
     [
         *("sign", "negate", "rsqrt", "cbrt", "logistic", "exponential_minus_one", "log_plus_one"),
-        *("chlo.conj", "chlo.square", "real", "imag"),
+        *("chlo.conj", "chlo.square", "real", "imag", "exp2", "log2"),
     ],
 )
 def test_other_complex_functions(name, dtype):

@@ -1,11 +1,14 @@
 """Arithmetic and rounding. Integers wrap, and f16 and bf16 round after each op."""
 
+from fractions import Fraction
+
+import ml_dtypes
 import numpy as np
 from numpy import ndarray as Array
 
 from tinyiree.ir.ops.elementwise import elementwise
 from tinyiree.ir.ops.numerics import part_type, widened
-from tinyiree.ir.types import kind
+from tinyiree.ir.types import F64, kind
 
 
 @elementwise("stablehlo.add", "biufc", 2)
@@ -24,6 +27,30 @@ def subtract(x: Array, y: Array) -> Array:
 def multiply(x: Array, y: Array) -> Array:
     """The product; `and` for booleans."""
     return np.multiply(x, y)
+
+
+@elementwise("stablehlo.fma", "f", 3)
+def fma(x: Array, y: Array, z: Array) -> Array:
+    """`x * y + z`, rounded once."""
+    dtype, (x, y, z) = x.dtype, np.broadcast_arrays(*map(widened, (x, y, z)))
+    has_finite_product = np.isfinite(x) & np.isfinite(y)
+    result = np.where(has_finite_product & np.isinf(z), z, x * y + z)
+    # For narrower floats, f64 is good enough unless it lands near a tie. The rest takes fractions.
+    margin = result * float(ml_dtypes.finfo(dtype).eps) / 256
+    in_doubt = (dtype == F64) | ((result - margin).astype(dtype) != (result + margin).astype(dtype))
+    for index in np.flatnonzero(in_doubt & has_finite_product & np.isfinite(z)):
+        if exact := Fraction(x.flat[index]) * Fraction(y.flat[index]) + Fraction(z.flat[index]):
+            result.flat[index] = _nearest(exact, dtype)
+    return result
+
+
+def _nearest(number: Fraction, dtype: np.dtype) -> float:
+    """Rounds a fraction whose denominator is a power of two."""
+    limits = ml_dtypes.finfo(dtype)
+    exponent = number.numerator.bit_length() - number.denominator.bit_length()
+    last_place = max(exponent, limits.minexp) - limits.nmant
+    size = np.ldexp(float(round(abs(number) / Fraction(2) ** last_place)), last_place)
+    return size if number > 0 else -size
 
 
 @elementwise("chlo.square", "iufc")

@@ -48,6 +48,18 @@ def exponential_minus_one(x: Array) -> Array:
     return np.expm1(x)
 
 
+@elementwise("stablehlo.exp2", "fc", wide=True)
+def exp2(x: Array) -> Array:
+    """2 to the `x`."""
+    return np.exp2(x)
+
+
+@elementwise("stablehlo.log2", "fc", wide=True)
+def log2(x: Array) -> Array:
+    """The logarithm to base 2."""
+    return np.log2(x)
+
+
 @elementwise("stablehlo.log", "fc", wide=True)
 def log(x: Array) -> Array:
     """The natural logarithm."""

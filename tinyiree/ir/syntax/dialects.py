@@ -10,7 +10,7 @@ from tinyiree.ir.syntax.translations import TRANSLATIONS
 
 RETURNS = {"func.return", "std.return", "util.return", "stablehlo.return", "mhlo.return"}
 SYNONYMS = {"call": "func.call", "std.call": "func.call", "util.call": "func.call"}
-# Here a name close to one of ours may well be a real op, as math.exp2 is.
+# Here a name close to one of ours may well be a real op, as math.log10 is.
 PARTLY_KNOWN = {"arith", "chlo", "math", "ml_program", "sdy", "util"}
 
 # StableHLO's ops that we lack: a pattern for their names, and what to do instead.

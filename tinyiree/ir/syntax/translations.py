@@ -17,7 +17,7 @@ from tinyiree.ir.types import BOOL, TensorType, kind
 
 FLOAT_OPS = {
     **{f"math.{name}": name for name in ("atan2", "cbrt", "ceil", "floor", "log")},
-    **{f"math.{name}": name for name in ("rsqrt", "sqrt", "tan", "tanh")},
+    **{f"math.{name}": name for name in ("exp2", "fma", "log2", "rsqrt", "sqrt", "tan", "tanh")},
     **{f"math.{name}": f"chlo.{name}" for name in ("acos", "acosh", "asin", "asinh", "atan")},
     **{f"math.{name}": f"chlo.{name}" for name in ("atanh", "cosh", "erf", "erfc", "sinh")},
     "math.absf": "abs",

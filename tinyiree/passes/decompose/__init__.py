@@ -16,6 +16,7 @@ from tinyiree.passes.decompose import (  # noqa: F401  (importing a topic regist
     complex_functions,
     complex_parts,
     elementwise,
+    floats,
     fourier,
     linear_algebra,
     random_bits,
