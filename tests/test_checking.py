@@ -50,11 +50,11 @@ def test_an_unreadable_file_fails(tmp_path):
 
 
 def test_kernels_get_arguments_and_a_wrong_one_fails(monkeypatch):
-    def faulty_compile(module, pipeline):
+    def faulty_compile(module, pipeline, device):
         assert [op.name for op in module.walk()] == ["stablehlo.add"]
         return lambda x: np.zeros_like(x)
 
-    monkeypatch.setattr(tinyiree.compiler, "compile", faulty_compile)
+    monkeypatch.setattr("tinyiree.explore.checking.compile", faulty_compile)
     (outcome,) = run_tests(doubling("right", [2, 4]))
     assert (outcome.verdict, outcome.stage) == ("failed", "kernels")
 

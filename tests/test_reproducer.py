@@ -10,9 +10,9 @@ from click.testing import CliRunner
 
 import tinyiree
 from tests.passes.faults import NEGATE, shift_accesses
+from tinyiree.backends.cpu import native
 from tinyiree.cli import main
 from tinyiree.cli.user_passes import load_pass
-from tinyiree.codegen import executable
 
 PASSES = """
 import dataclasses
@@ -82,8 +82,8 @@ def test_a_kernel_that_cannot_be_proven(monkeypatch):
 
 
 def test_a_kernel_that_does_not_compile(monkeypatch):
-    right = executable.print_kernel
-    monkeypatch.setattr(executable, "print_kernel", lambda *given: right(*given) + "    oops()\n")
+    right = native.print_kernel
+    monkeypatch.setattr(native, "print_kernel", lambda *given: right(*given) + "    oops()\n")
     error, command = failure()
     assert re.match(r"the kernel negate_37 failed to compile", error.message)
     again = subprocess.run(shlex.split(command), capture_output=True, text=True)

@@ -4,11 +4,12 @@ import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from tinyiree.compiler import compile
+from tinyiree.compiler import compile, load
 from tinyiree.errors import Error, UnsupportedError
 from tinyiree.interpreter import interpret
 from tinyiree.ir.parser import parse
 from tinyiree.passes.pipeline import default_pipeline
+from tinyiree.system.interrupts import uninterrupted
 
 if TYPE_CHECKING:
     from tinyiree.explore.blaming import blame
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from tinyiree.explore.tracing import trace
     from tinyiree.frontends.jax import from_jax, jit
     from tinyiree.frontends.torch import from_torch
-    from tinyiree.saving import load
 
 __all__ = [
     "Error",
@@ -42,14 +42,14 @@ _HOMES = {
     "from_jax": "frontends.jax",
     "jit": "frontends.jax",
     "from_torch": "frontends.torch",
-    "load": "saving",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'tinyiree' has no attribute {name!r}")
-    return getattr(import_module(f"tinyiree.{_HOMES[name]}"), name)
+    with uninterrupted():
+        return getattr(import_module(f"tinyiree.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -34,6 +34,7 @@ class Error(Exception):
         self.message = message
         self.location = location
         self.note = ""  # advice, shown under the source line
+        self.dispatch: str | None = None  # the one whose kernel is at fault, if any is
 
     def __str__(self) -> str:
         lines = [

@@ -1,59 +1,54 @@
 """A compiled module, whose functions are called like Python's."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from tinyiree.backends.cpu.building import write_source
-from tinyiree.backends.cpu.objects import NativeFunction
-from tinyiree.backends.cpu.sanitizer import run_sanitized
-from tinyiree.backends.cpu.scheduling.execution import Execution
-from tinyiree.backends.cpu.scheduling.recording import Recorder
-from tinyiree.backends.python import run_as_python
-from tinyiree.codegen.executable import Executable
+from tinyiree.backends import Device
 from tinyiree.errors import Error
 from tinyiree.ir import Function, Module
 from tinyiree.ir.arguments import convert_arguments, convert_path, select_function
 from tinyiree.ir.globals import reads, visible, writes
 from tinyiree.ir.types import TupleType, Type
-from tinyiree.profiling import CompileTimes, Profile, profile
+from tinyiree.passes.interface import Interface
+from tinyiree.passes.progress import CompileTimes
+from tinyiree.roofline import Profile, profile
 from tinyiree.runtime.state import State
-from tinyiree.storage import archive
-from tinyiree.storage.originals import Original
+from tinyiree.storage import archive, kernel_files
 
 
-@dataclass(frozen=True)
-class Device:
-    """How a program's kernels are run."""
+class _BoundToProcess:
+    def __reduce__(self) -> NoReturn:
+        raise Error(
+            "a compiled program holds machine code, and cannot be pickled or deep-copied. "
+            "Write it with program.save(path), and read it back with tinyiree.load(path)"
+        )
 
-    name: str
-    kernels: Sequence[NativeFunction]
-    workers: int
-    sanitize: bool
+    def __copy__(self) -> Self:
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self))
+        return copy
 
 
-class Program:
+class Program(_BoundToProcess):
     """`program(*args)` calls @main or the only public function; `program["name"]` is another."""
 
     def __init__(
         self,
-        signatures: Module,
-        executable: Executable,
+        interface: Interface,
         device: Device,
         compile_times: CompileTimes,
-        state: State | None = None,
-        original: Original | None = None,
+        original: Callable[[], Module] | None,
     ) -> None:
         self.compile_times = compile_times
-        self._signatures, self._executable = signatures, executable
-        self._state, self._original = State({}) if state is None else state, original
+        self._signatures, self._device, self._original = interface.signatures, device, original
+        self._state = State(interface.initial_state(), device.upload, device.download)
         self._functions = {
-            each.name: CompiledFunction(each, executable, device, self._state)
-            for each in signatures.functions
+            each.name: CompiledFunction(each, device, self._state)
+            for each in self._signatures.functions
         }
 
     def __call__(self, *args: Any) -> Any:
@@ -72,7 +67,9 @@ class Program:
                 "`load` could not run your passes. Compile it with the default pipeline"
             )
         try:
-            archive.write(archive.pack(self._original(), self._state._arrays), convert_path(path))
+            archive.write(
+                archive.pack(self._original(), self._state._snapshot()), convert_path(path)
+            )
         except MemoryError:
             raise Error("saving this program needs more memory than there is") from None
 
@@ -83,9 +80,9 @@ class Program:
     @property
     def kernel_files(self) -> dict[str, Path]:
         """Where the Python source of each kernel is."""
-        for kernel in self._executable.kernels:
-            write_source(kernel.source)
-        return {kernel.source.name: kernel.source.path for kernel in self._executable.kernels}
+        for kernel in self._device.kernels:
+            kernel_files.write(kernel)
+        return {kernel.name: kernel_files.path(kernel) for kernel in self._device.kernels}
 
     def __getitem__(self, name: str) -> "CompiledFunction":
         return self._functions[select_function(self._signatures, name).name]
@@ -94,22 +91,21 @@ class Program:
         return f"<Program of {', '.join(f'@{name}' for name in self._functions)}>"
 
 
-class CompiledFunction:
-    def __init__(
-        self, signature: Function, executable: Executable, device: Device, state: State
-    ) -> None:
-        self._signature, self._graph = visible(signature), executable.graphs[signature.name]
+class CompiledFunction(_BoundToProcess):
+    def __init__(self, signature: Function, device: Device, state: State) -> None:
+        self._signature, self._device, self._name = visible(signature), device, signature.name
         self._state, self._reads, self._writes = state, reads(signature), writes(signature)
-        self._infos, self._device = executable.kernels, device
+        self._graph = device.graphs[signature.name]
         values = signature.body.arguments + signature.body.results
         self._has_tuples = any(isinstance(value.type, TupleType) for value in values)
         given = self._graph.arguments[: len(self._graph.arguments) - len(self._reads)]
         self._expected = [(np.ndarray, type.shape, type.dtype) for type in given]
-        self._idle: list[Execution] = []
 
     def __call__(self, *args: Any) -> Any:
         try:
-            results = self._update(args) if self._writes else self._run(self._prepare(args))
+            results = [
+                *map(self._device.download, self._update(args) if self._writes else self._run(args))
+            ]
         except MemoryError as error:
             message = f"@{self._signature.name} needs more memory than there is. {error}".strip()
             raise Error(message, self._signature.location) from None
@@ -119,12 +115,7 @@ class CompiledFunction:
         return results[0] if len(results) == 1 else tuple(results)
 
     def profile(self, *args: Any) -> Profile:
-        return profile(self._graph, self._infos, self._recorder(), self._prepare(args))
-
-    def _recorder(self) -> Recorder:
-        if self._device.sanitize or self._device.name == "python":
-            raise Error("only native kernels that are not sanitized can be timed")
-        return Recorder(Execution(self._graph, self._device.kernels, self._device.workers))
+        return profile(self._device, self._name, self._prepare(args))
 
     def _prepare(self, args: Sequence[Any]) -> list[np.ndarray]:
         """Arrays that already fit take the short way: a call may last only microseconds."""
@@ -139,25 +130,14 @@ class CompiledFunction:
 
     def _update(self, args: Sequence[Any]) -> list[np.ndarray]:
         """The last results become the state as they are. Their memory is their own."""
-        with self._state._lock:
-            results = self._run(self._prepare(args))
+        with self._state._guard.lock:
+            results = self._run(args)
             count = len(results) - len(self._writes)
             self._state._arrays = self._state._arrays | dict(zip(self._writes, results[count:]))
         return results[:count]
 
-    def _run(self, arguments: list[np.ndarray]) -> list[np.ndarray]:
-        if self._device.sanitize:
-            return run_sanitized(self._graph, self._infos, self._device.kernels, arguments)
-        if self._device.name == "python":
-            return run_as_python(self._graph, [k.source for k in self._infos], arguments)
-        try:
-            execution = self._idle.pop()
-        except IndexError:
-            execution = Execution(self._graph, self._device.kernels, self._device.workers)
-        try:
-            return execution(arguments)
-        finally:
-            self._idle.append(execution)
+    def _run(self, args: Sequence[Any]) -> list[np.ndarray]:
+        return self._device.call(self._name, self._prepare(args))
 
 
 def _leaves(value: Any) -> Iterator[np.ndarray]:

@@ -1,46 +1,91 @@
-"""The CPU that kernels are compiled for."""
+"""The machine that a program is compiled for, as plain data.
 
-import os
-from dataclasses import dataclass
+Passes and code generation ask `current()`. A pipeline sets it: see `Pipeline.for_target`.
+"""
+
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
 from functools import cache
 
-import llvmlite.binding as llvm
 import numpy as np
+
+from tinyiree.errors import Error
+from tinyiree.system.interrupts import uninterrupted
+from tinyiree.system.limits import cores
 
 
 @dataclass(frozen=True)
 class Target:
-    triple: str
-    cpu: str
-    features: str  # LLVM's spelling: "+avx2,+fma,-avx512f"
+    name: str
+    vector_bytes: int = 16
+    registers: int = 16  # how many vectors they hold
+    cores: int = 1
+    first_cache_bytes: int = 32 * 1024  # of one core, at least
+    second_cache_bytes: int = 256 * 1024
+    scratch_bytes: int = 256 * 1024  # the most that a kernel may use on one worker
+    missing_types: tuple[str, ...] = ()  # such as "f64"; a kernel that holds one is refused
+    # The instructions, in LLVM's spelling. Only a back end that uses LLVM reads these.
+    triple: str = ""
+    cpu: str = "generic"
+    features: str = ""  # "+avx2,+fma,-avx512f"
 
     def has(self, feature: str) -> bool:
         return f"+{feature}" in self.features.split(",")
-
-    @property
-    def vector_bytes(self) -> int:
-        return 64 if self.has("avx512f") else 32 if self.has("avx") else 16
-
-    @property
-    def registers(self) -> int:
-        """How many vector registers there are."""
-        return 16 if self.triple.startswith("x86") and not self.has("avx512f") else 32
 
     def lanes(self, dtype: np.dtype) -> int:
         """Elements in one vector. Narrow types count as 32 bits, in which most sums are kept."""
         return self.vector_bytes // max(4, min(8, dtype.itemsize))
 
 
-@cache
+_X86, _AVX2 = "x86_64-unknown-linux-gnu", "+sse2,+sse4.2,+avx,+avx2,+fma,+f16c"
+_AVX512 = f"{_AVX2},+avx512f,+avx512bw,+avx512dq,+avx512vl"
+_PRESETS = (
+    Target("avx512", 64, 32, triple=_X86, cpu="x86-64", features=_AVX512),
+    Target("avx2", 32, 16, triple=_X86, cpu="x86-64", features=_AVX2),
+    Target("neon", 16, 32, triple="aarch64-unknown-linux-gnu", features="+neon"),
+    Target("wasm", 16, 16, triple="wasm32-unknown-unknown", features="+simd128"),
+)
+TARGETS = "host", *(preset.name for preset in _PRESETS)
+
+
+def named(name: str) -> Target:
+    """A CPU gets as many cores as this one, so that a comparison shows what the vectors change."""
+    if name not in TARGETS:
+        raise Error(f"there is no target {name!r}; choose from {', '.join(TARGETS)}")
+    target = next((preset for preset in _PRESETS if preset.name == name), None) or _this_cpu()
+    return target if name == "wasm" else replace(target, cores=cores())
+
+
 def host() -> Target:
-    """This machine, or the narrower one that Numba's two environment variables describe."""
-    cpu = os.environ.get("NUMBA_CPU_NAME") or llvm.get_host_cpu_name()
-    features = os.environ.get("NUMBA_CPU_FEATURES")
-    if features is None:
-        features = "" if cpu == "generic" else llvm.get_host_cpu_features().flatten()
-    return Target(llvm.get_process_triple(), cpu, features)
+    """This machine. Without llvmlite to ask, it is taken to be a plain one."""
+    return named("host")
 
 
-def cores() -> int:
-    """How many cores this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+@cache
+def _this_cpu() -> Target:
+    try:
+        with uninterrupted():
+            from tinyiree.backends.cpu.machines import this_cpu
+    except ImportError:
+        return Target("host", triple=platform.machine())
+    return this_cpu()
+
+
+_current: ContextVar[Target | None] = ContextVar("target", default=None)
+
+
+def current() -> Target:
+    """What the running pass compiles for. Outside a pipeline, it is the host."""
+    return _current.get() or host()
+
+
+@contextmanager
+def targeting(target: Target) -> Iterator[None]:
+    token = _current.set(target)
+    try:
+        yield
+    finally:
+        _current.reset(token)

@@ -27,9 +27,9 @@ class Awaited(subprocess.Popen):
         super().__init__(*args, **options)
         self.started.append(self)
 
-def after_helpers(text, stem, object_code=building._object_code):
+def after_helpers(kernel, target, object_code=building._object_code):
     print([helper.wait() for helper in Awaited.started])
-    return object_code(text, stem)
+    return object_code(kernel, target)
 
 subprocess.Popen, building._object_code = Awaited, after_helpers
 building.cores, building.CHARACTERS_WORTH_A_HELPER = lambda: 2, 1

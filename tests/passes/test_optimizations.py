@@ -8,9 +8,10 @@ from tests.passes.running import program, run_pass
 from tests.passes.support import as_tuple
 from tests.passes.test_preprocessing import NCHW, NHWC, convolution
 from tinyiree import samples
-from tinyiree.codegen.executable import generate
-from tinyiree.passes.pipeline import refuse
+from tinyiree.codegen.generating import generate
+from tinyiree.codegen.python_source import print_kernel
 from tinyiree.passes.register_tiles import best_tile
+from tinyiree.target import host
 
 
 def small_integers(text, seed=0):
@@ -30,7 +31,7 @@ def assert_matches_oracle(text, arguments=None, pipeline=None):
 
 def kernels(text, pipeline=None):
     module = (pipeline or tinyiree.default_pipeline()).run(tinyiree.parse(text))
-    return [kernel.source for kernel in generate(module, False, refuse).kernels]
+    return generate(module, host(), print_kernel).kernels
 
 
 def dot(left, right, result):

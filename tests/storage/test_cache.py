@@ -2,15 +2,20 @@
 
 import errno
 import os
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import tinyiree
-from tests.runtime.support import DOUBLE, finish, start
+from tests.runtime.support import DOUBLE, ROOT, finish, start
 from tinyiree.backends.cpu import objects
 from tinyiree.storage import cache
+from tinyiree.target import host
 
 X = np.arange(24, dtype=np.float32).reshape(4, 6)
 
@@ -36,14 +41,32 @@ def test_an_entry_comes_back_whole_or_not_at_all(folder):
         assert cache.get("a/b.o") is None
 
 
-def test_a_key_depends_on_the_source_and_on_the_code_that_compiles_it():
-    keys = [cache.key("a"), cache.key("b"), cache.key("a", "tiles"), cache.key("a", "runtime")]
-    assert len(set(keys)) == 4 and cache.key("a") == keys[0]
+def test_object_code_is_not_shared_between_sources_or_instruction_sets():
+    here = host()
+    others = replace(here, vector_bytes=8), replace(here, features="+x"), replace(here, cpu="x")
+    keys = [objects.key("a", here), objects.key("b", here), *(objects.key("a", t) for t in others)]
+    assert len(set(keys)) == 5
+    assert objects.key("a", replace(here, cores=99)) == keys[0]
+
+
+@pytest.mark.parametrize("file", ["tiles/halves.py", "backends/cpu/tiles/emitting.py"])
+def test_an_edit_to_the_code_that_compiles_kernels_changes_the_key(tmp_path, file):
+    shutil.copytree(ROOT / "tinyiree", tmp_path / "tinyiree")
+    script = "from tinyiree.backends.cpu import objects; print(objects.key('a', objects.host()))"
+    command = [sys.executable, "-c", script]
+
+    def key():
+        return subprocess.check_output(command, cwd=tmp_path, text=True).strip()
+
+    assert key() == objects.key("a", host())
+    with (tmp_path / "tinyiree" / file).open("a") as source:
+        source.write("# edited\n")
+    assert key() != objects.key("a", host())
 
 
 def test_a_second_compile_assembles_nothing(folder, monkeypatch):
     assert_works()
-    monkeypatch.setattr(objects, "assemble", lambda text: pytest.fail("compiled again"))
+    monkeypatch.setattr(objects, "assemble", lambda *given: pytest.fail("compiled again"))
     assert_works()
 
 
@@ -67,9 +90,30 @@ def test_an_edited_source_is_kept_and_never_run(folder):
     assert source.read_text() == "raise SystemExit"
 
 
-def test_a_read_only_folder(folder):
-    folder.mkdir(mode=0o555)
+@pytest.mark.parametrize("damage", [b"\0" * 300, b"\xff\xfe", b"def broken(:", b"text"])
+def test_a_damaged_source_is_made_again_for_the_device_python_and_not_lost(folder, damage):
+    program = tinyiree.compile(DOUBLE, device="python")
+    [source] = program.kernel_files.values()
+    text = source.read_bytes()
+    source.write_bytes(text[:60] + damage)
+    with pytest.warns(UserWarning, match="was damaged"):
+        np.testing.assert_array_equal(program(X), 2 * X)
+    assert source.read_bytes() == text
+    assert Path(f"{source}.damaged").read_bytes() == text[:60] + damage
+
+
+def test_a_read_only_folder(folder, monkeypatch):
+    """Permissions would not stop the superuser, so the refusal is planted."""
+    refused = []
+
+    def refuse(path, *arguments, **options):
+        refused.append(path)
+        raise PermissionError(errno.EACCES, "Permission denied")
+
+    monkeypatch.setattr(Path, "mkdir", refuse)
     assert_works()
+    np.testing.assert_array_equal(tinyiree.compile(DOUBLE, device="python")(X), 2 * X)
+    assert refused and not folder.exists()
 
 
 def test_a_file_in_place_of_the_folder(folder):

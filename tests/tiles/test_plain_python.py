@@ -86,5 +86,6 @@ def test_a_breakpoint_in_a_kernel_stops_there(monkeypatch, tmp_path):
     [file] = program.kernel_files.values()
     file.write_text(file.read_text() + "    breakpoint()\n")
     monkeypatch.setattr(sys, "breakpointhook", lambda: stops.append(sys._getframe(1).f_locals))
-    assert program(np.ones(37, "f4")).tolist() == [-1] * 37
+    with pytest.warns(UserWarning, match="as it was edited"):
+        assert program(np.ones(37, "f4")).tolist() == [-1] * 37
     assert [stop["out0"][36] for stop in stops] == [-1]

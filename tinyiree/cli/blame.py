@@ -8,7 +8,7 @@ import click
 from tinyiree.cli import options
 from tinyiree.cli.loading import choose_call, read_source
 from tinyiree.cli.user_passes import pipeline_options
-from tinyiree.explore.blaming import checked, find_fault, first_stage
+from tinyiree.explore.blaming import find_fault, first_stage
 from tinyiree.explore.stages import Stage
 from tinyiree.passes.pipeline import Pipeline
 
@@ -33,6 +33,14 @@ call_options = options.combined(
         metavar="N",
         help="For the random arguments, or a sample's weights.",
     ),
+    options.device,
+    click.option(
+        "--tolerance",
+        type=click.FloatRange(min=0),
+        default=0.0,
+        metavar="T",
+        help="Let a pass move a float x by T * (1 + |x|), if it approximates on purpose.",
+    ),
     pipeline_options,
 )
 
@@ -49,11 +57,11 @@ def read_call(
 
 @click.command()
 @call_options
-def blame(pipeline: Pipeline | None, **call: Any) -> None:
+def blame(pipeline: Pipeline | None, device: str, tolerance: float, **call: Any) -> None:
     """Name the first pass or kernel that gets a program wrong.
 
     Exits with 1 if there is one.
     """
-    fault = find_fault(read_call(**call), checked(pipeline))
+    fault = find_fault(read_call(**call), pipeline, device, tolerance)
     click.echo(fault or "nothing to blame: every pass and kernel agrees with the interpreter")
     raise SystemExit(1 if fault else 0)

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import click
 
+from tinyiree.backends import backend_for
+from tinyiree.cli import options
 from tinyiree.cli.user_passes import pipeline_options
 from tinyiree.errors import Error
 from tinyiree.explore.checking import Outcome, run_tests
@@ -17,17 +19,23 @@ from tinyiree.passes.pipeline import Pipeline
 @click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--split-input-file", is_flag=True, help="Lines of '// -----' separate programs.")
 @click.option("--verbose", "-v", is_flag=True, help="List the tests that pass as well.")
+@options.device
 @pipeline_options
 def check(
-    files: tuple[Path, ...], split_input_file: bool, verbose: bool, pipeline: Pipeline | None
+    files: tuple[Path, ...],
+    split_input_file: bool,
+    verbose: bool,
+    device: str,
+    pipeline: Pipeline | None,
 ) -> None:
     """Run self-checking tests, in the interpreter and as kernels.
 
     Each public function without arguments is a test. Exits with 1 if any test fails.
     """
+    backend_for(device)  # a wrong name is one error, and not one for each test
     counts: Counter[str] = Counter()
     for path in files:
-        for outcome in _outcomes(path, split_input_file, pipeline):
+        for outcome in _outcomes(path, split_input_file, pipeline, device):
             counts[outcome.verdict] += 1
             if outcome.error:
                 click.echo(f"{outcome.verdict}: {outcome.name} ({outcome.stage})\n{outcome.error}")
@@ -37,9 +45,9 @@ def check(
     raise SystemExit(1 if counts["failed"] else 0)
 
 
-def _outcomes(path: Path, split: bool, pipeline: Pipeline | None) -> Iterator[Outcome]:
+def _outcomes(path: Path, split: bool, pipeline: Pipeline | None, device: str) -> Iterator[Outcome]:
     try:
         text = read_text(path)
     except Error as error:
         return iter([Outcome(str(path), "parser", error)])
-    return run_tests(text, file=str(path), split=split, pipeline=pipeline)
+    return run_tests(text, file=str(path), split=split, pipeline=pipeline, device=device)

@@ -16,6 +16,7 @@ from tinyiree.passes.pipeline import Pipeline
 @click.command()
 @options.source
 @pipeline_options
+@options.device
 @click.option("--function", metavar="NAME", help="The function to draw and run.  [default: main]")
 @click.option(
     "--input",
@@ -44,6 +45,7 @@ def explore(
     seed: int | None,
     output: Path | None,
     pipeline: Pipeline | None,
+    device: str,
 ) -> None:
     """Write a web page that steps through a compile.
 
@@ -59,7 +61,7 @@ def explore(
     if inputs or seed is not None or source.inputs is not None:
         entry, arguments = choose_call(source, module, name, inputs, seed)
         name = entry.name
-    trace = Trace(module, source.text, source.file, tuple(arguments), pipeline, name)
+    trace = Trace(module, source.text, source.file, tuple(arguments), pipeline, name, device)
     trace.save(output)
     click.echo(f"wrote {output}: open it in a browser")
     if trace.error:

@@ -27,7 +27,7 @@ SAVED = ".tiree"
 
 
 @dataclass(frozen=True)
-class Source:
+class ProgramFile:
     text: str
     file: str  # its name in messages
     inputs: Sequence[Any] | None = None  # a sample brings its own
@@ -45,29 +45,29 @@ class Source:
         return compiler.compile(source, pipeline, **options)
 
 
-def read_source(files: Iterable[Path | None], sample: str | None, seed: int | None) -> Source:
+def read_source(files: Iterable[Path | None], sample: str | None, seed: int | None) -> ProgramFile:
     paths = [path for path in files if path]
     if len(paths) + bool(sample) != 1:
         raise click.UsageError("give one program: a file, - for standard input, or --sample=NAME")
     if sample:
         text, inputs = samples.load(sample, seed or 0)
-        return Source(text, f"{sample}.mlir", inputs)
+        return ProgramFile(text, f"{sample}.mlir", inputs)
     (path,) = paths
     if path.suffix == ".vmfb":
         raise Error(f"{path} was compiled by IREE: give the .mlir file that it came from")
     if path.suffix.lower() == SAVED:
         saved = archive.read(path)
-        return Source(saved.text, saved.file, saved=saved)
+        return ProgramFile(saved.text, saved.file, saved=saved)
     if path != STDIN:
-        return Source(read_text(path), str(path), path=path if path.is_file() else None)
+        return ProgramFile(read_text(path), str(path), path=path if path.is_file() else None)
     try:
-        return Source(click.open_file("-", encoding="utf-8").read(), "<stdin>")
+        return ProgramFile(click.open_file("-", encoding="utf-8").read(), "<stdin>")
     except UnicodeDecodeError:
         raise Error("standard input is not UTF-8 text") from None
 
 
 def choose_call(
-    source: Source, module: Module, name: str | None, inputs: Sequence[str], seed: int | None
+    source: ProgramFile, module: Module, name: str | None, inputs: Sequence[str], seed: int | None
 ) -> tuple[Function, list[Any]]:
     """The function and its arguments, checked before any time is spent on compiling."""
     function = visible(select_function(module, name.removeprefix("@") if name else None))

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import click
 
+from tinyiree.backends import backend_for
 from tinyiree.cli import options
-from tinyiree.cli.loading import STDIN, Source, read_source
+from tinyiree.cli.loading import STDIN, ProgramFile, read_source
 from tinyiree.cli.user_passes import load_pass, pipeline_options
-from tinyiree.codegen.executable import generate
+from tinyiree.codegen.generating import generate
 from tinyiree.errors import Error
 from tinyiree.explore.checking import split_programs
 from tinyiree.ir import Module
@@ -22,10 +23,10 @@ from tinyiree.passes.pipeline import (
     Entry,
     Pipeline,
     default_pipeline,
-    refuse,
     run_steps,
 )
 from tinyiree.storage.files import write_file
+from tinyiree.target import Target
 
 EXECUTABLE = "executable"
 PASSES = {name: Entry(name, phase, f) for phase in PHASES for name, f in PHASES[phase].items()}
@@ -89,7 +90,11 @@ def opt(
         try:
             module = _run_passes(pipeline, part.parse(), dump, remarks, elide)
             is_last_stage = compile_to == EXECUTABLE
-            texts.append(_kernels(module) if is_last_stage else print_module(module, elide=elide))
+            texts.append(
+                _kernels(module, pipeline.target)
+                if is_last_stage
+                else print_module(module, elide=elide)
+            )
         except Error as error:
             click.echo(error, err=True)
     failed = len(texts) < len(parts)
@@ -104,12 +109,12 @@ def opt(
 def _choose_pipeline(
     changed: Pipeline | None, passes: str | None, compile_to: str | None
 ) -> Pipeline:
-    if passes is None and compile_to is not None:
-        pipeline = changed or default_pipeline()
-    elif changed:
-        raise click.UsageError("--without, --replace and --insert-after go with --compile-to alone")
-    else:
-        pipeline = Pipeline(tuple(_entries(passes or "")))
+    pipeline = changed or default_pipeline()
+    if passes is not None or compile_to is None:
+        if pipeline._entries != default_pipeline()._entries:
+            message = "--without, --replace and --insert-after go with --compile-to alone"
+            raise click.UsageError(message)
+        pipeline = Pipeline(tuple(_entries(passes or "")), pipeline.target)
     if compile_to in (None, EXECUTABLE):
         return pipeline
     stops = [*PHASES, EXECUTABLE, *pipeline.names]
@@ -131,7 +136,7 @@ def _known(name: str, what: str, names: list[str]) -> str:
     return name
 
 
-def _split(source: Source) -> list[Source]:
+def _split(source: ProgramFile) -> list[ProgramFile]:
     """The parts that hold more than comments."""
     if source.saved:
         return [source]
@@ -152,6 +157,6 @@ def _run_passes(
     return module
 
 
-def _kernels(module: Module) -> str:
-    kernels = generate(module, False, refuse).kernels
-    return "\n\n".join(kernel.source.text for kernel in kernels)
+def _kernels(module: Module, target: Target) -> str:
+    kernels = generate(module, target, backend_for("python").print_kernel).kernels
+    return "\n\n".join(kernel.text for kernel in kernels)

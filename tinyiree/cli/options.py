@@ -6,7 +6,8 @@ from pathlib import Path
 import click
 
 from tinyiree import samples
-from tinyiree.compiler import DEVICES, MOST_WORKERS
+from tinyiree.backends import DEFAULT_DEVICE, DEVICES
+from tinyiree.compiler import MOST_WORKERS
 
 Decorator = Callable[[Callable], Callable]
 
@@ -25,6 +26,11 @@ source = combined(
     click.option(
         "--sample", type=click.Choice(samples.NAMES), help="A bundled program, in place of FILE."
     ),
+)
+
+# Not a Choice, since a file that --load runs may add a device.
+device = click.option(
+    "--device", metavar=f"[{'|'.join(DEVICES)}]", default=DEFAULT_DEVICE, show_default=True
 )
 
 # The second spelling of a flag is the one that older releases of IREE used.
@@ -58,7 +64,7 @@ call = combined(
         metavar="N",
         help="Draw the arguments at random, in place of --input. Also seeds a sample's weights.",
     ),
-    click.option("--device", type=click.Choice(DEVICES), default=DEVICES[0], show_default=True),
+    device,
     click.option(
         "--workers",
         type=click.IntRange(1, MOST_WORKERS),

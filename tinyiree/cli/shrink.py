@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 from tinyiree.cli.blame import call_options, read_call
-from tinyiree.explore.blaming import checked
 from tinyiree.explore.shrinking import shrink_stage
 from tinyiree.passes.pipeline import Pipeline
 
@@ -14,7 +13,9 @@ from tinyiree.passes.pipeline import Pipeline
 @click.command()
 @call_options
 @click.option("-o", "output", type=click.Path(path_type=Path), help="Write to this file.")
-def shrink(pipeline: Pipeline | None, output: Path | None, **call: Any) -> None:
+def shrink(
+    pipeline: Pipeline | None, output: Path | None, device: str, tolerance: float, **call: Any
+) -> None:
     """Cut a program down while the same pass gets it wrong.
 
     Prints a test that `tinyiree check` fails, given the same passes, until the fault is mended.
@@ -25,7 +26,7 @@ def shrink(pipeline: Pipeline | None, output: Path | None, **call: Any) -> None:
     if output and not output.parent.is_dir():
         raise click.UsageError(f"cannot write {output}: there is no folder {output.parent}")
     stage = read_call(**call)
-    shrunk = shrink_stage(stage, checked(pipeline))
+    shrunk = shrink_stage(stage, pipeline, device, tolerance)
     if output:
         shrunk.save(output)
     else:

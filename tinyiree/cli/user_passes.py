@@ -14,6 +14,7 @@ from tinyiree.cli.options import combined
 from tinyiree.errors import Error
 from tinyiree.ir.definitions import suggestion
 from tinyiree.passes.pipeline import OFF_BY_DEFAULT, Pass, Pipeline, default_pipeline
+from tinyiree.target import TARGETS
 
 
 @cache
@@ -61,11 +62,13 @@ def pipeline_options(command: Callable) -> Callable:
     """Gives the command a `pipeline`, which is None if no flag changes the default one."""
 
     @wraps(command)
-    def with_pipeline(load: tuple[str, ...], **given: Any) -> Any:
+    def with_pipeline(load: tuple[str, ...], target: str | None, **given: Any) -> Any:
         for file in load:
             load_file(file)
         changes = (given.pop(name) for name in ("without", "replace", "insert_after"))
         pipeline = _changed_pipeline(*changes)
+        if target:
+            pipeline = (pipeline or default_pipeline()).for_target(target)
         return command(**given, pipeline=pipeline)
 
     def option(flag: str, metavar: str, help: str) -> Callable:
@@ -75,5 +78,6 @@ def pipeline_options(command: Callable) -> Callable:
         option("--without", "PASS", "Leave this pass out."),
         option("--replace", "PASS=FILE.py:FUNCTION", "Run your function in place of a pass."),
         option("--insert-after", "PASS=FILE.py:FUNCTION", "Add your pass, or one that is off."),
-        option("--load", "FILE.py", "First run this file, which defines ops."),
+        option("--load", "FILE.py", "First run this file, which defines ops or devices."),
+        click.option("--target", type=click.Choice(TARGETS), help="Choose tiles for this machine."),
     )(with_pipeline)

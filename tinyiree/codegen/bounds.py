@@ -8,14 +8,13 @@ from collections.abc import Iterator
 
 from tinyiree.codegen.loops import Kernel, Load, Loop, Store, walk
 from tinyiree.errors import Error
-
-SCRATCH_LIMIT = 256 * 1024  # bytes for each worker
+from tinyiree.target import current
 
 
 def faults(kernel: Kernel) -> Iterator[Error]:
     """Everything about the kernel that cannot be proven safe."""
-    if kernel.scratch_bytes > SCRATCH_LIMIT:
-        message = f"needs {kernel.scratch_bytes} bytes of scratch; the limit is {SCRATCH_LIMIT}"
+    if kernel.scratch_bytes > (limit := current().scratch_bytes):
+        message = f"needs {kernel.scratch_bytes} bytes of scratch; the limit is {limit}"
         yield Error(f"kernel @{kernel.name} {message}", kernel.location)
     for statement in walk(kernel.body):
         match statement:

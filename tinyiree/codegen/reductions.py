@@ -11,7 +11,7 @@ from tinyiree.codegen.loops import Element, constant
 from tinyiree.codegen.nest import Nest
 from tinyiree.ir.core import Operation
 from tinyiree.ir.queries import combiner
-from tinyiree.target import host
+from tinyiree.target import current
 from tinyiree.tiles.primitives import neutral
 
 # A running float total loses more of each term as it grows. Longer sums go in blocks of this many.
@@ -19,12 +19,12 @@ LONGEST_RUN = 2048
 # One addition must wait for the one before, so several vectors of totals keep the CPU busy.
 VECTORS_IN_FLIGHT = 4
 
-Step = Callable[[Element, Position], Element]  # folds the term at a position into a total
+Fold = Callable[[Element, Position], Element]  # folds the term at a position into a total
 Range = tuple[Index | int, ...]  # a start, then one or more stops
 
 
 def accumulate(
-    nest: Nest, ranges: Sequence[Range], shape: Shape, start: Element, step: Step
+    nest: Nest, ranges: Sequence[Range], shape: Shape, start: Element, step: Fold
 ) -> Element:
     total = nest.accumulator(shape, start)
     with ExitStack() as loops:
@@ -34,7 +34,7 @@ def accumulate(
 
 
 def accumulate_in_blocks(
-    nest: Nest, extents: Sequence[int], shape: Shape, function: str, start: Element, step: Step
+    nest: Nest, extents: Sequence[int], shape: Shape, function: str, start: Element, step: Fold
 ) -> Element:
     """`accumulate`, with a fresh total for each block of a long sum. Shapes alone fix the order."""
     ranges: list[Range] = [(0, extent) for extent in extents]
@@ -54,7 +54,7 @@ def accumulate_in_blocks(
 
 
 def combine_all(
-    nest: Nest, extents: Sequence[int], index: Position, function: str, start: Element, step: Step
+    nest: Nest, extents: Sequence[int], index: Position, function: str, start: Element, step: Fold
 ) -> Element:
     """Runs `step` over a box of terms, in any order. `start` is the identity of `function`.
 
@@ -78,7 +78,7 @@ def combine_all(
             totals = accumulate_in_blocks(nest, box, (1, lanes), function, start, spread)
             return nest.compute("fold", function, totals)
 
-        lanes = VECTORS_IN_FLIGHT * host().lanes(start.dtype)
+        lanes = VECTORS_IN_FLIGHT * current().lanes(start.dtype)
         whole, rest = divmod(extents[last], lanes)
         parts = [stretch(0, whole, lanes)] if whole else []
         parts += [stretch(whole * lanes, 1, rest)] if rest else []

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from tinyiree.codegen.indices import Index
 from tinyiree.codegen.nest import Nest
-from tinyiree.target import host
+from tinyiree.target import current
 
 
 @dataclass(frozen=True)
@@ -47,5 +47,5 @@ def tiles(nest: Nest, axes: Sequence[Axis]) -> Iterator[tuple[Index, ...]]:
 def plain_axes(shape: Sequence[int], vectorize: bool = True) -> list[Axis]:
     """Row-major order, a few vectors at a time along the last dimension that is not 1."""
     last = max((d for d, size in enumerate(shape) if size > 1 and vectorize), default=None)
-    lanes = host().vector_bytes // 2
+    lanes = current().vector_bytes // 2
     return [Axis(size, lanes, True) if d == last else Axis(size) for d, size in enumerate(shape)]

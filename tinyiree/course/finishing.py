@@ -7,14 +7,14 @@ from pathlib import Path
 from tinyiree.course.assignments import FOLDER, all_assignments
 from tinyiree.course.grading.assignment import Assignment
 from tinyiree.course.grading.marking import load_work, read_source
-from tinyiree.course.grading.students import Source, existing, work_of
+from tinyiree.course.grading.students import Answer, existing, work_of
 from tinyiree.course.grading.submissions import read_submission
 from tinyiree.course.grading.work import Work
 from tinyiree.errors import Error
 from tinyiree.passes.pipeline import Pipeline, default_pipeline
 
 
-def my_pipeline(*sources: Source) -> Pipeline:
+def my_pipeline(*sources: Answer) -> Pipeline:
     """The default pipeline with your passes in it, from files, folders or functions.
 
     It prints which passes are yours. A starter file that you have not changed is left out.

@@ -1,13 +1,15 @@
 """`blame`: run the program after every pass, and name the first one that broke it."""
 
-import re
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
+from tinyiree.backends import DEFAULT_DEVICE, Backend, backend_for
 from tinyiree.errors import Error, Location, UnsupportedError
 from tinyiree.explore.kernel_checks import WrongKernel, check_kernels
 from tinyiree.explore.rounding import Difference
@@ -18,9 +20,10 @@ from tinyiree.ir import Module
 from tinyiree.ir.arguments import convert_arguments, select_function
 from tinyiree.ir.globals import visible
 from tinyiree.ir.parser import parse
-from tinyiree.passes.pipeline import Pipeline, default_pipeline, run_steps
+from tinyiree.passes.pipeline import BrokenIRError, Pipeline, checked, run_steps
 from tinyiree.passes.reproducer import as_error
 from tinyiree.samples.drawing import draw_arguments
+from tinyiree.target import Target
 
 CODE_GENERATION = "code generation"
 MOST_TRIPS_ON_DRAWN_ARGUMENTS = 100_000
@@ -64,19 +67,18 @@ def blame(
     *args: Any,
     pipeline: Pipeline | None = None,
     function: str = "main",
+    device: str = DEFAULT_DEVICE,
+    tolerance: float = 0.0,
 ) -> Blame | None:
     """The first pass after which the results differ, the IR is broken or an exception is raised.
 
-    If every pass is right, the first dispatch whose kernel is not. None if all is well. Differences
-    of rounding do not count. Without `args`, the function gets seeded random ones.
+    If every pass is right, the first dispatch whose kernel on `device` is not. None if all is well.
+    Without `args`, the function gets seeded random ones.
+
+    Differences of rounding do not count. A pass that approximates on purpose may also move a float
+    `x` by up to `tolerance * (1 + abs(x))`.
     """
-    return find_fault(first_stage(source, args, function), checked(pipeline))
-
-
-def checked(pipeline: Pipeline | None) -> Pipeline:
-    if pipeline is not None and not isinstance(pipeline, Pipeline):
-        raise Error("a pipeline is made from default_pipeline(), with its methods")
-    return pipeline or default_pipeline()
+    return find_fault(first_stage(source, args, function), pipeline, device, tolerance)
 
 
 def first_stage(
@@ -115,8 +117,14 @@ def _positive(x: Any) -> Any:
     return tuple(map(_positive, x)) if isinstance(x, tuple) else np.asarray(abs(x), x.dtype)
 
 
-def find_fault(stage: Stage, pipeline: Pipeline) -> Blame | None:
+def find_fault(
+    stage: Stage, pipeline: Pipeline | None, device: str = DEFAULT_DEVICE, tolerance: float = 0.0
+) -> Blame | None:
     """Each stage is compared with the one before it, so rounding does not add up over passes."""
+    if not (isinstance(tolerance, Real) and 0 <= float(tolerance) < math.inf):
+        raise Error(f"a tolerance is a number from 0 up, such as 1e-2, not {tolerance!r}")
+    backend = backend_for(device)
+    pipeline = checked(pipeline, backend.target)
     steps = run_steps(pipeline, stage.module)
     for name in pipeline.names:
         try:
@@ -124,7 +132,7 @@ def find_fault(stage: Stage, pipeline: Pipeline) -> Blame | None:
         except UnsupportedError:
             raise  # a refusal is no fault
         except Error as error:
-            is_broken = error.message.startswith(f"the pass {name} broke the IR")
+            is_broken = isinstance(error, BrokenIRError)
             return _failure(name, "broken IR" if is_broken else "exception", error)
         if _bodies(module) == _bodies(stage.module):
             continue
@@ -137,19 +145,19 @@ def find_fault(stage: Stage, pipeline: Pipeline) -> Blame | None:
         except Error as error:
             error.message = f"the pass {name} broke the IR: {error.message}"
             return _failure(name, "broken IR", error)
-        if wrong := first_wrong_value(before, stage):
+        if wrong := first_wrong_value(before, stage, tolerance):
             return _wrong_value(name, f"the pass {name} changed the results", *wrong)
     # A pipeline that stops early has no kernels to check.
-    return _blame_kernels(stage) if "schedule" in pipeline.names else None
+    return _blame_kernels(stage, backend, pipeline.target) if "schedule" in pipeline.names else None
 
 
 def _bodies(module: Module) -> list[Any]:
     return [(each.name, each.body, repr(each.attributes)) for each in module.functions]
 
 
-def _blame_kernels(stage: Stage) -> Blame | None:
+def _blame_kernels(stage: Stage, backend: Backend, target: Target) -> Blame | None:
     try:
-        check_kernels(stage)
+        check_kernels(stage, backend, target)
     except WrongKernel as wrong:
         name, location = wrong.dispatch["callee"], wrong.dispatch.location
         value = stage.module[name].body.results[wrong.result]
@@ -161,13 +169,12 @@ def _blame_kernels(stage: Stage) -> Blame | None:
         error = as_error(CODE_GENERATION, cause)
         if error is not cause:
             error.__cause__ = cause
-        kernel = re.search(r"@(\w+)", error.message)
-        return _failure(CODE_GENERATION, "exception", error, kernel[1] if kernel else None)
+        return _failure(CODE_GENERATION, "exception", error)
     return None
 
 
-def _failure(name: str, kind: Kind, error: Error, dispatch: str | None = None) -> Blame:
-    return Blame(name, kind, error.message, error.location, dispatch, error=error)
+def _failure(name: str, kind: Kind, error: Error) -> Blame:
+    return Blame(name, kind, error.message, error.location, error.dispatch, error=error)
 
 
 def _wrong_value(

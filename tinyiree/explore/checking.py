@@ -11,6 +11,8 @@ from typing import Literal
 
 import numpy as np
 
+from tinyiree.backends import DEFAULT_DEVICE
+from tinyiree.compiler import compile
 from tinyiree.errors import Error, UnsupportedError
 from tinyiree.explore.stateless import without_globals
 from tinyiree.interpreter import evaluate, interpret
@@ -38,7 +40,12 @@ class Outcome:
 
 
 def run_tests(
-    text: str, *, file: str = "<string>", split: bool = False, pipeline: Pipeline | None = None
+    text: str,
+    *,
+    file: str = "<string>",
+    split: bool = False,
+    pipeline: Pipeline | None = None,
+    device: str = DEFAULT_DEVICE,
 ) -> Iterator[Outcome]:
     """Judges each test on its own. With `split`, lines of `// -----` separate programs."""
     for program in split_programs(text) if split else [text]:
@@ -54,7 +61,7 @@ def run_tests(
                 if not (is_helper and isinstance(module, UnsupportedError)):
                     yield Outcome(f"@{name}", "parser", module)
             elif not module[name].body.arguments:
-                yield _run_test(module, name, pipeline)
+                yield _run_test(module, name, pipeline, device)
 
 
 def split_programs(text: str) -> Iterator[str]:
@@ -65,29 +72,27 @@ def split_programs(text: str) -> Iterator[str]:
         lines += part.count("\n")
 
 
-def _run_test(module: Module, name: str, pipeline: Pipeline | None) -> Outcome:
+def _run_test(module: Module, name: str, pipeline: Pipeline | None, device: str) -> Outcome:
     stage = "interpreter"
     try:
         interpret(module, function=name)
         stage = "kernels"
         module, state = without_globals(module, name)
-        _run_compiled(inline(module), name, state, pipeline)
+        _run_compiled(inline(module), name, state, pipeline, device)
         # A user's pass may go wrong only on a constant or a call. So it also gets to see the
         # functions that the test calls as they were written.
         helpers = [function.body for function in module.functions if function.name != name]
         if pipeline and helpers and not any(is_check(op) for h in helpers for op in h.walk()):
-            _run_compiled(module, name, state, pipeline)
+            _run_compiled(module, name, state, pipeline, device)
     except Error as error:
         return Outcome(f"@{name}", stage, error)
     return Outcome(f"@{name}")
 
 
 def _run_compiled(
-    module: Module, name: str, state: list[np.ndarray], pipeline: Pipeline | None
+    module: Module, name: str, state: list[np.ndarray], pipeline: Pipeline | None, device: str
 ) -> None:
     """Kernels cannot check anything, so they return the values, which are then judged here."""
-    from tinyiree.compiler import compile  # imports Numba
-
     function = module[name]
     checks = [op for op in function.body.operations if is_check(op)]
     # An expected constant stays out of the program, where a fault could spoil both sides alike.
@@ -98,7 +103,7 @@ def _run_compiled(
     body, arguments = _without_constants(body)
 
     helpers = (each for each in module.functions if each is not function)
-    program = compile(Module((replace(function, body=body), *helpers)), pipeline)
+    program = compile(Module((replace(function, body=body), *helpers)), pipeline, device)
     results = program(*state, *arguments)
     computed = dict(zip(wanted, [results] if len(body.results) == 1 else results))
     for op in checks:

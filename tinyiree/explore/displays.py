@@ -17,8 +17,9 @@ from tinyiree.explore.quantities import byte_size, counted, duration, shortened
 from tinyiree.explore.tracing import explain
 from tinyiree.ir import Function, Module
 from tinyiree.passes.pipeline import Pipeline
-from tinyiree.profiling import CompileTimes, Profile
+from tinyiree.passes.progress import CompileTimes
 from tinyiree.program import Program
+from tinyiree.roofline import Profile
 
 MOST_LINES = 1000  # a notebook's file keeps every output
 # A notebook that is exported as HTML would give a `pre` the font of its prose.
@@ -69,7 +70,7 @@ def program_html(program: Program) -> str:
         sides = (", ".join(str(v.type) for v in side) for side in (body.arguments, body.results))
         types = [_code(shortened(side, 120), wraps=True) for side in sides]
         rows.append([_code(f"@{name}"), *types, _number(byte_size(function._graph.arena_bytes))])
-    heading = f"A compiled program with {counted(len(program._executable.kernels), 'kernel')}."
+    heading = f"A compiled program with {counted(len(program._device.kernels), 'kernel')}."
     columns = [_text("function"), _text("takes"), _text("returns"), _number("arena")]
     return _paragraph(heading) + _table(columns, rows)
 

@@ -11,18 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from tinyiree.backends.cpu.building import build
-from tinyiree.backends.cpu.objects import NativeFunction
-from tinyiree.backends.cpu.sanitizer import run_sanitized
-from tinyiree.codegen.executable import generate
+from tinyiree.backends import Backend
+from tinyiree.codegen.generating import generate
 from tinyiree.explore.rounding import Difference, Noise, distance, unexplained
 from tinyiree.explore.stages import Stage
 from tinyiree.explore.watching import Evaluate, Watch
-from tinyiree.ir import Operation
+from tinyiree.ir import Module, Operation, Value
 from tinyiree.ir.memory import inputs_and_outputs
-from tinyiree.passes.pipeline import refuse
-from tinyiree.runtime.buffers import aligned_copy
-from tinyiree.runtime.graph import Graph, Place, Run, all_tasks
+from tinyiree.passes.progress import Progress
+from tinyiree.runtime.graph import Array, Graph, Place, Run, Task, all_tasks
+from tinyiree.target import Target
 
 
 @dataclass
@@ -32,33 +30,27 @@ class WrongKernel(Exception):
     difference: Difference
 
 
-def check_kernels(stage: Stage) -> None:
+def check_kernels(stage: Stage, backend: Backend, target: Target) -> None:
     """Raises `WrongKernel`, or the `Error` of a kernel that cannot be made or leaves its buffers.
 
-    The kernels are the sanitizer's, so that even one with a wrong bounds proof does no harm.
+    The kernels are a sanitizer's if there is one, so that a wrong bounds proof does no harm.
     """
-    module = stage.module
-    executable = generate(module, True, refuse)
+    module, backend = stage.module, backend.sanitizer() or backend
+    executable = generate(module, target, backend.print_kernel)
     graph = executable.graphs[stage.function]
-    objects = build([kernel.source for kernel in executable.kernels], lambda source: None)
-    functions = [NativeFunction(objects[kernel.source].code) for kernel in executable.kernels]
     dispatches = [op for op in module[stage.function].body.walk() if op.name == "stream.dispatch"]
-    tasks = dict(zip(dispatches, all_tasks(graph.steps), strict=True))
+    tasks = zip(dispatches, all_tasks(graph.steps), strict=True)
+    graphs = {str(n): _alone(module, op, task, graph) for n, (op, task) in enumerate(tasks)}
+    device = backend.load(replace(executable, graphs=graphs), 1, Progress())
+    names = dict(zip(dispatches, graphs))
 
     def run_kernel(op: Operation, operands: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """Runs a graph of this one task, on copies of the buffers that it writes."""
-        arrays = dict(zip(op.operands, operands))
-        inputs, outputs = inputs_and_outputs(module, op)
-        read = [np.ascontiguousarray(arrays[value]) for value in inputs if value not in outputs]
-        written = [aligned_copy(arrays[value]) for value in outputs]
-        places = tuple(Place("argument", n, x.nbytes) for n, x in enumerate(read + written))
-        task = replace(tasks[op], places=places, after=())
-        alone = Graph((Run((task,)),), (), (), (), 0, graph.scratch_bytes)
-        run_sanitized(alone, executable.kernels, functions, read + written)
-        return written
+        arrays = {value: device.upload(x) for value, x in zip(op.operands, operands)}
+        device.call(names[op], [arrays[value] for value in _parameters(module, op)])
+        return [device.download(arrays[value]) for value in inputs_and_outputs(module, op)[1]]
 
     def check(op: Operation, operands: Sequence[Any], evaluate: Evaluate) -> list[Any]:
-        if op not in tasks:
+        if op not in names:
             return evaluate(operands)
         got = run_kernel(op, operands)
         inputs = operands[: len(operands) - len(got)]
@@ -77,3 +69,16 @@ def check_kernels(stage: Stage) -> None:
         return []
 
     Watch(lambda loop: stage.most_trips, None, check).run(module, stage.function, stage.arguments)
+
+
+def _parameters(module: Module, op: Operation) -> list[Value]:
+    inputs, outputs = inputs_and_outputs(module, op)
+    return [*(value for value in inputs if value not in outputs), *outputs]
+
+
+def _alone(module: Module, op: Operation, task: Task, whole: Graph) -> Graph:
+    """A graph of one task, all of whose buffers are arguments, even those that it writes."""
+    arguments = tuple(Array(value.shape, value.dtype) for value in _parameters(module, op))
+    places = tuple(Place("argument", n, each.nbytes) for n, each in enumerate(arguments))
+    run = Run((replace(task, places=places, after=()),))
+    return Graph((run,), arguments, (), (), 0, whole.scratch_bytes)

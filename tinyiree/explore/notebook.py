@@ -12,8 +12,9 @@ from tinyiree.explore import displays
 from tinyiree.ir import Function, Module
 from tinyiree.ir.parser import parse
 from tinyiree.passes.pipeline import Pipeline
-from tinyiree.profiling import CompileTimes, Profile
+from tinyiree.passes.progress import CompileTimes
 from tinyiree.program import Program
+from tinyiree.roofline import Profile
 
 PACKAGE = Path(__file__).parents[1]
 LIBRARIES = [str(PACKAGE), *map(sysconfig.get_path, ("stdlib", "purelib", "platlib"))]

@@ -109,12 +109,13 @@ def distance(x: np.ndarray, y: np.ndarray) -> np.ndarray:
         return np.where(same, 0.0, np.where(np.isnan(gap), np.inf, gap))
 
 
-def last_bits(x: np.ndarray) -> np.ndarray:
+def last_bits(x: np.ndarray, tolerance: float = 0.0) -> np.ndarray:
     """The difference that is too small to need an explanation."""
     if not _is_float(x):
         return np.zeros(x.shape)
     size = np.where(np.isfinite(x), np.abs(widened(x)), 0.0)
-    return _share(x.dtype, NOISE) * np.maximum(size, float(ml_dtypes.finfo(x.dtype).tiny))
+    rounding = _share(x.dtype, NOISE) * np.maximum(size, float(ml_dtypes.finfo(x.dtype).tiny))
+    return rounding + tolerance * (1 + size)
 
 
 @dataclass(frozen=True)
@@ -139,6 +140,7 @@ def unexplained(
     got: Mapping[Key, np.ndarray],
     expected: Mapping[Key, np.ndarray],
     noise_effects: Callable[[set[Key]], Iterator[Mapping[Key, np.ndarray]]],
+    tolerance: float = 0.0,
 ) -> dict[Key, Difference]:
     """The arrays that differ by more than rounding, in the order of `got`.
 
@@ -148,7 +150,7 @@ def unexplained(
     for key, array in got.items():
         if not np.array_equal(array, expected[key]):
             gap = distance(array, expected[key])
-            if (is_far := gap > last_bits(expected[key])).any():
+            if (is_far := gap > last_bits(expected[key], tolerance)).any():
                 gaps[key] = np.where(is_far, gap, 0.0)
 
     effects, fewest, idle = noise_effects(set(gaps)), np.inf, 0

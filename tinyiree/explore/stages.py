@@ -90,16 +90,16 @@ class Stage:
 
 
 def first_wrong_value(
-    before: Stage, after: Stage
+    before: Stage, after: Stage, tolerance: float = 0.0
 ) -> tuple[str, Location | None, Difference] | None:
     """The name and place of the first value that the pass changed, if it changed any result."""
     old, new = before.labelled(before.results), after.labelled(after.results)
-    if not (wrong := _compare(before, old, after, new)):
+    if not (wrong := _compare(before, old, after, new, tolerance)):
         return None
     # Values keep their names across a pass, so those with one name should hold the same numbers.
     old = before.observe(lambda name: True)
     new = after.observe(old.__contains__)
-    name, difference = next(iter((_compare(before, old, after, new) or wrong).items()))
+    name, difference = next(iter((_compare(before, old, after, new, tolerance) or wrong).items()))
     if not name.startswith("result "):
         return f"%{name}", new[name].location, difference
     # No name holds wrong numbers, so the op that used to compute this result is the one to see.
@@ -108,7 +108,7 @@ def first_wrong_value(
 
 
 def _compare(
-    before: Stage, old: dict[str, Seen], after: Stage, new: dict[str, Seen]
+    before: Stage, old: dict[str, Seen], after: Stage, new: dict[str, Seen], tolerance: float
 ) -> dict[str, Difference]:
     def noise_effects(names: set[str]) -> Iterator[dict[str, np.ndarray]]:
         # Either side may be the one that rounds more, so they take turns.
@@ -116,7 +116,7 @@ def _compare(
             yield from pair
 
     got = {name: seen.array for name, seen in new.items() if _alike(seen.array, old[name].array)}
-    return unexplained(got, {name: old[name].array for name in got}, noise_effects)
+    return unexplained(got, {name: old[name].array for name in got}, noise_effects, tolerance)
 
 
 def _alike(x: Any, y: Any) -> bool:

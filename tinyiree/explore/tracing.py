@@ -9,6 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
+from tinyiree.backends import DEFAULT_DEVICE, backend_for
 from tinyiree.compiler import compile
 from tinyiree.errors import Error
 from tinyiree.explore.listing import align, listing, unified
@@ -20,7 +21,7 @@ from tinyiree.ir.globals import visible
 from tinyiree.ir.parser import parse, read_text
 from tinyiree.ir.queries import CONTROL_FLOW
 from tinyiree.ir.remarks import Remark
-from tinyiree.passes.pipeline import BUILT_IN, Entry, Pass, Pipeline, default_pipeline, run_steps
+from tinyiree.passes.pipeline import BUILT_IN, Entry, Pass, Pipeline, checked, run_steps
 from tinyiree.program import Program
 from tinyiree.storage.files import write_file
 
@@ -35,16 +36,18 @@ def trace(
     *args: Any,
     pipeline: Pipeline | None = None,
     function: str | None = None,
+    device: str = DEFAULT_DEVICE,
 ) -> "Trace":
     """Runs the passes on `source`. Given `args`, it can also tell the value of any name.
 
-    If a pass fails, the trace holds the steps before it, and the failure as `.error`.
+    If a pass fails, the trace holds the steps before it, and the failure as `.error`. Its
+    `.program`, and the pictures that time it, run on `device`.
     """
     file = "<string>"
     if isinstance(source, PathLike):
         source, file = read_text(Path(source)), str(source)
     text = source if isinstance(source, str) else None
-    return Trace(parse(source, file=file), text, file, args, pipeline, function)
+    return Trace(parse(source, file=file), text, file, args, pipeline, function, device)
 
 
 @dataclass(frozen=True)
@@ -112,11 +115,11 @@ class Trace:
         args: tuple[Any, ...],
         pipeline: Pipeline | None,
         function: str | None,
+        device: str = DEFAULT_DEVICE,
     ) -> None:
-        if pipeline is not None and not isinstance(pipeline, Pipeline):
-            raise Error("a pipeline is made from default_pipeline(), with its methods")
         self.module, self._text, self._file = module, text, file
-        self.pipeline = pipeline or default_pipeline()
+        self._device, self._backend = device, backend_for(device)
+        self.pipeline = checked(pipeline, self._backend.target)
 
         public = [each.name for each in self.module.functions if each.public]
         if function is None and not args and public and "main" not in public:
@@ -147,7 +150,8 @@ class Trace:
         """The last step's module, compiled. No pass runs a second time."""
         if self.error:
             raise self.error
-        return compile(self.module, Pipeline((Entry("trace", "stream", lambda _: self._last),)))
+        replay = Pipeline((Entry("trace", "stream", lambda _: self._last),), self.pipeline.target)
+        return compile(self.module, replay, self._device)
 
     def __len__(self) -> int:
         return len(self.steps)

@@ -4,12 +4,11 @@ from tinyiree.ir import Builder, Module, Operation, Value, remark, rewrite
 from tinyiree.ir.queries import can_sum_in_pairs, subscripts
 from tinyiree.passes.layout import source, strides
 from tinyiree.passes.register_tiles import choose_tile, tile_axes
-from tinyiree.target import host
+from tinyiree.target import current
 
 # Packing at run time costs a pass over the operand. It pays once this many tiles read the result,
-REUSE_WORTH_PACKING = 8
 # and only if the operand is too large to stay in the first-level cache as it is.
-FITS_IN_CACHE = 32 * 1024
+REUSE_WORTH_PACKING = 8
 
 
 def pack_operands(module: Module) -> Module:
@@ -31,7 +30,7 @@ def pack_operands(module: Module) -> Module:
 def pack_einsum(op: Operation, builder: Builder, tile: tuple[int, ...] = ()) -> Value | None:
     if op.name != "stablehlo.einsum" or 0 in (value.size for value in op.operands):
         return None
-    axes, tile = tile_axes(op), tile or choose_tile(op, host())
+    axes, tile = tile_axes(op), tile or choose_tile(op, current())
     *inputs, output = subscripts(op)
     operands, attributes = list(op.operands), {**op.attributes, "tile": tile}
     for side, letters in enumerate(inputs):
@@ -63,7 +62,7 @@ def reason_to_pack(operand: Value, axis: int, width: int, readers: int) -> str |
         return None  # a single panel
     if memory.constant is not None:
         return "it is constant, so packing is free"
-    if readers >= REUSE_WORTH_PACKING and memory.tensor.nbytes > FITS_IN_CACHE:
+    if readers >= REUSE_WORTH_PACKING and memory.tensor.nbytes > current().first_cache_bytes:
         return f"{readers} tiles read each panel"
     return None
 

@@ -33,6 +33,7 @@ from tinyiree.passes.transpose_convolutions import transpose_convolutions
 from tinyiree.passes.undilate_convolutions import undilate_convolutions
 from tinyiree.passes.ungroup_convolutions import ungroup_convolutions
 from tinyiree.passes.unroll_loops import unroll_loops
+from tinyiree.target import Target, current, named, targeting
 
 Pass = Callable[[Module], Module]
 
@@ -79,8 +80,8 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Step:
-    """One run of one pass."""
+class PassRun:
+    """What came of running one pass."""
 
     name: str
     after: Module
@@ -93,10 +94,20 @@ class Pipeline:
     """A list of named passes. It never changes: each method returns a new one."""
 
     _entries: tuple[Entry, ...]
+    _target: Target | None = None
 
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(entry.name for entry in self._entries)
+
+    @property
+    def target(self) -> Target:
+        """What the passes compile for: the host, unless `for_target` chose another."""
+        return self._target or current()
+
+    def for_target(self, target: Target | str) -> "Pipeline":
+        """The same passes for another machine: a `Target`, or avx512, avx2, neon or wasm."""
+        return Pipeline(self._entries, target if isinstance(target, Target) else named(target))
 
     def run(self, module: Module) -> Module:
         """The module after all the passes. Each one's output is verified."""
@@ -128,8 +139,10 @@ class Pipeline:
         """The passes up to and including the named pass, or the named phase."""
         if name in PHASES and name not in self.names:
             phases = list(PHASES)[: list(PHASES).index(name) + 1]
-            return Pipeline(tuple(entry for entry in self._entries if entry.phase in phases))
-        return Pipeline(self._entries[: self._position(name) + 1])
+            return Pipeline(
+                tuple(each for each in self._entries if each.phase in phases), self._target
+            )
+        return Pipeline(self._entries[: self._position(name) + 1], self._target)
 
     def _position(self, name: str) -> int:
         if name not in self.names:
@@ -140,15 +153,28 @@ class Pipeline:
     def _spliced(self, start: int, stop: int, *new: Entry) -> "Pipeline":
         if not all(callable(entry.function) for entry in new):
             raise Error("a pass must be a function from a Module to a Module")
-        return Pipeline(self._entries[:start] + new + self._entries[stop:])
+        return Pipeline(self._entries[:start] + new + self._entries[stop:], self._target)
 
     def __repr__(self) -> str:
-        return f"<Pipeline of {', '.join(self.names)}>"
+        machine = f" for {self._target.name}" if self._target else ""
+        return f"<Pipeline{machine} of {', '.join(self.names)}>"
 
 
 def default_pipeline() -> Pipeline:
     entries = (Entry(name, phase, f) for phase in PHASES for name, f in PHASES[phase].items())
     return Pipeline(tuple(entries))
+
+
+def checked(pipeline: Pipeline | None, target: Target) -> Pipeline:
+    """What a caller gave, or the default. It is for `target` unless it names its own."""
+    if pipeline is not None and not isinstance(pipeline, Pipeline):
+        raise Error("a pipeline is made from default_pipeline(), with its methods")
+    pipeline = pipeline or default_pipeline()
+    return pipeline.for_target(pipeline._target or target)
+
+
+class BrokenIRError(Error):
+    """A pass returned something that the verifier refuses."""
 
 
 def refuse(error: Error) -> None:
@@ -157,7 +183,7 @@ def refuse(error: Error) -> None:
 
 def run_steps(
     pipeline: Pipeline, module: Module, on_memory_fault: Callable[[Error], None] = refuse
-) -> Iterator[Step]:
+) -> Iterator[PassRun]:
     """Runs each pass and verifies its output. If one fails, its input is saved as a reproducer."""
     if not isinstance(module, Module):
         raise Error(f"passes run on a Module, not on a {type(module).__name__}: `parse` it first")
@@ -167,28 +193,28 @@ def run_steps(
         stage = f"the pass {entry.name}"
         known = [name for name, function in BUILT_IN.items() if function is entry.function]
         command = command_for_pass(entry.function, known)
-        with reproducible(stage, module, command), collector_paused():
+        with targeting(pipeline.target), reproducible(stage, module, command), collector_paused():
             with collect_remarks() as remarks:
                 # Whichever pass comes first, it must not meet a load or a store.
                 module = entry.function(thread_globals(module))
             _verify(module, verified, f"{stage} broke the IR", on_memory_fault)
-        yield Step(entry.name, module, remarks, time.perf_counter() - start)
+        yield PassRun(entry.name, module, remarks, time.perf_counter() - start)
 
 
 def _verify(
     module: Module, seen: set, blame: str, on_memory_fault: Callable[[Error], None]
 ) -> None:
     if not isinstance(module, Module):
-        raise Error(f"{blame}: it returned {type(module).__name__}, not a Module")
+        raise BrokenIRError(f"{blame}: it returned {type(module).__name__}, not a Module")
     try:
         verify(module, seen)
         verify_dispatches(module)
     except UnsupportedError:
         raise
     except Error as error:
-        raise Error(f"{blame}: {error.message}", error.location) from None
+        raise BrokenIRError(f"{blame}: {error.message}", error.location) from None
     for fault in memory_faults(module):
         # Under the sanitizer a fault stays in the IR, and the later passes are not to blame for it.
         if (key := (fault.message, fault.location)) not in seen:
             seen.add(key)
-            on_memory_fault(Error(f"{blame}: {fault.message}", fault.location))
+            on_memory_fault(BrokenIRError(f"{blame}: {fault.message}", fault.location))

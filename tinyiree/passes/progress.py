@@ -1,10 +1,13 @@
-"""The progress bar of a long compile."""
+"""Where a compile's time goes: a progress bar while it runs, and a table afterwards."""
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from typing import Any
+
+from tinyiree.system.interrupts import uninterrupted
 
 QUIET_SECONDS = 1.0
 
@@ -23,7 +26,8 @@ class Progress:
     def advance(self, finished: str) -> None:
         self._done += 1
         if self._stack and not self._bar and time.monotonic() - self._started > QUIET_SECONDS:
-            from rich import console, progress
+            with uninterrupted():
+                from rich import console, progress
 
             columns = progress.BarColumn(), progress.MofNCompleteColumn()
             text = progress.TextColumn("{task.description}", markup=False)
@@ -43,3 +47,35 @@ class Progress:
 def progress_bar() -> Iterator[Progress]:
     with ExitStack() as stack:
         yield Progress(stack if sys.stderr and sys.stderr.isatty() else None)
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self.laps: dict[str, float] = {}
+        self._last = time.perf_counter()
+
+    def lap(self, name: str) -> None:
+        now = time.perf_counter()
+        self.laps[name], self._last = now - self._last, now
+
+
+@dataclass(frozen=True, repr=False)
+class CompileTimes:
+    """In seconds. What came from the cache shows the time that it took when it was made."""
+
+    total: float  # on the clock; kernels may have been compiled side by side
+    passes: Mapping[str, float]  # each with its verification, between `parse` and `generate`
+    kernels: Mapping[str, float]
+
+    @property
+    def summary(self) -> str:
+        return f"Compiling took {self.total:.2f} s. Cached work shows what it first took."
+
+    def __repr__(self) -> str:
+        slowest_first = sorted(self.kernels.items(), key=lambda item: -item[1])
+        lines = [self.summary]
+        for title, rows in ("pass", list(self.passes.items())), ("kernel", slowest_first):
+            lines += ["", f"       ms  {title}"]
+            lines += [f"{seconds * 1e3:9.1f}  {name}" for name, seconds in rows]
+            lines += [f"{sum(seconds for _, seconds in rows) * 1e3:9.1f}  in all"]
+        return "\n".join(lines)

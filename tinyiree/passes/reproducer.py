@@ -9,12 +9,17 @@ from contextlib import contextmanager
 from tinyiree.errors import Error, UnsupportedError, shell_command
 from tinyiree.ir import Module
 from tinyiree.storage import cache
+from tinyiree.target import TARGETS, current
 
 Command = Callable[[str], str]  # from the saved file's path to what the user should type
 
 
 def opt_command(*flags: str) -> Command:
-    return lambda file: shell_command("tinyiree", "opt", file, *flags)
+    def command(file: str) -> str:
+        target = [f"--target={current().name}"] if current().name in TARGETS[1:] else []
+        return shell_command("tinyiree", "opt", file, *flags, *target)
+
+    return command
 
 
 def command_for_pass(
@@ -40,7 +45,7 @@ def reproducible(stage: str, module: Module, command: Command) -> Iterator[None]
         raise  # a refusal, not a fault
     except Exception as cause:
         error = as_error(stage, cause)
-        text = str(module).encode(errors="replace")
+        text = f"{module}// Compiled for {current()}\n".encode(errors="replace")
         name = f"reproducers/{hashlib.sha256(text).hexdigest()[:12]}.mlir"
         cache.write(name, text)
         if os.path.exists(file := str(cache.folder() / name)):

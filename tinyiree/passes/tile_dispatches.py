@@ -15,7 +15,7 @@ from tinyiree.passes.layout import (
     source,
 )
 from tinyiree.passes.register_tiles import choose_tile
-from tinyiree.target import cores, host
+from tinyiree.target import current
 
 # Costs are rough nanoseconds on one core. A workgroup must be worth handing to another core, and
 # short enough that no core waits long for the last one, nor the user for Ctrl-C.
@@ -48,7 +48,7 @@ def tile_dispatches(module: Module) -> Module:
 
 def tile(function: Function) -> Function:
     cost = nanoseconds(function.body)
-    count = min(cost // SHORTEST_WORKGROUP, WORKGROUPS_PER_CORE * cores())
+    count = min(cost // SHORTEST_WORKGROUP, WORKGROUPS_PER_CORE * current().cores)
     plan = choose_plan(function.body, max(count, cost // LONGEST_WORKGROUP, 1))
     plan.cost = cost
     remark(function, f"@{function.name}: tiles of {plan.tile} in workgroups of {plan.workgroup}")
@@ -95,7 +95,7 @@ def plan_map(body: Region, shape: tuple[int, ...]) -> Plan:
     lanes, sizes = last_long_dimension(shape), [1] * len(shape)
     if lanes is None:
         return Plan(shape, tuple(sizes), -1, tuple(range(len(shape))))
-    width = host().vector_bytes // 4
+    width = current().vector_bytes // 4
     # A long body has enough to keep the CPU busy, and is slow to compile four times over.
     vectors = 4 if len(body.operations) < 64 else 2
     dividing = [n for n in range(vectors, 1, -1) if shape[lanes] % (n * width) == 0]
@@ -113,7 +113,7 @@ def plan_map(body: Region, shape: tuple[int, ...]) -> Plan:
 
 def plan_contraction(op: Operation, count: int) -> Plan:
     shape = op.result.shape
-    sizes = op.attributes.get("tile") or choose_tile(op, host())
+    sizes = op.attributes.get("tile") or choose_tile(op, current())
     lanes, natural = last_long_dimension(sizes), tuple(range(len(shape)))
     plan = Plan(shape, sizes, -1 if lanes is None else lanes, natural, shape)
     if lanes is not None and op.name != "stablehlo.convolution":

@@ -1,5 +1,5 @@
-"""Runs a task graph. Nothing here knows about IR or passes.
+"""What running a program means on any device. Nothing here knows about ops or passes.
 
-`graph.py` is what the compiler hands over. `execution.py` binds it to memory, `scheduler.py` is the
-native loop that runs it, and `workers.py` keeps the threads. `stepping.py` runs it from Python.
+`graph.py` is what the compiler hands over, and `stepping.py` runs it from Python. `buffers.py` and
+`state.py` hold its memory. The CPU's own fast loop is in `backends/cpu/scheduling/`.
 """

@@ -1,12 +1,12 @@
 """Aligned memory, and its reuse between calls."""
 
-import os
 import weakref
 from dataclasses import dataclass
 
 import numpy as np
 
 from tinyiree.runtime.graph import Array, Graph
+from tinyiree.system.limits import memory_bytes
 
 ALIGNMENT = 64
 MOST_SPARES = 2  # `state = step(state)` alternates between two
@@ -18,10 +18,8 @@ def address(array: np.ndarray) -> int:
 
 def require_memory(nbytes: int) -> None:
     """Linux and macOS grant more memory than they have, and kill the process that then uses it."""
-    if hasattr(os, "sysconf"):
-        installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-        if nbytes > installed > 0:
-            raise MemoryError(f"It takes {nbytes:,} bytes, and this machine has {installed:,}.")
+    if nbytes > memory_bytes():
+        raise MemoryError(f"It takes {nbytes:,} bytes, and this machine has {memory_bytes():,}.")
 
 
 def require_memory_for(graph: Graph) -> None:

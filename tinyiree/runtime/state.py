@@ -1,14 +1,13 @@
 """The values of a program's mutable globals."""
 
-import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from tinyiree.errors import Error
 from tinyiree.ir.arguments import NoSuchGlobal, convert_state
-from tinyiree.runtime.buffers import aligned_copy
+from tinyiree.system.forks import Guard
 
 
 class State(Mapping[str, np.ndarray]):
@@ -18,14 +17,20 @@ class State(Mapping[str, np.ndarray]):
     their place in a single assignment once it has succeeded.
     """
 
-    def __init__(self, initial: Mapping[str, np.ndarray]) -> None:
-        self._arrays = {name: aligned_copy(array) for name, array in initial.items()}
-        self._lock = threading.RLock()  # held from reading the old arrays to putting in the new
+    def __init__(
+        self,
+        initial: Mapping[str, np.ndarray],
+        upload: Callable[[np.ndarray], Any],
+        download: Callable[[Any], np.ndarray],
+    ) -> None:
+        self._upload, self._download = upload, download
+        self._arrays = {name: upload(array) for name, array in initial.items()}
+        self._guard = Guard()  # held from reading the old arrays to putting in the new
 
     def __getitem__(self, name: str) -> np.ndarray:
         if name not in self._arrays:
             raise NoSuchGlobal.among(self, name)
-        return self._arrays[name].copy()
+        return self._download(self._arrays[name]).copy()
 
     def __setitem__(self, name: str, value: Any) -> None:
         self.update({name: value})
@@ -34,11 +39,15 @@ class State(Mapping[str, np.ndarray]):
         """Sets several globals at once, or none if one of the values does not fit."""
         converted = convert_state(self._arrays, values)
         try:
-            copies = {name: aligned_copy(array) for name, array in converted.items()}
+            copies = {name: self._upload(array) for name, array in converted.items()}
         except MemoryError as error:
             raise Error(f"the state needs more memory than there is. {error}".strip()) from None
-        with self._lock:
+        with self._guard.lock:
             self._arrays = self._arrays | copies
+
+    def _snapshot(self) -> dict[str, np.ndarray]:
+        """All the globals, as they were at one moment."""
+        return {name: self._download(array) for name, array in self._arrays.items()}
 
     def __contains__(self, name: object) -> bool:
         return name in self._arrays

@@ -4,8 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from tinyiree.backends.cpu.objects import NativeFunction
-from tinyiree.runtime.buffers import address, allocate, require_memory_for
+from tinyiree.runtime.buffers import allocate, require_memory_for
 from tinyiree.runtime.graph import Case, Graph, Place, Run, Step, Task, While
 
 POISON = 0xFF  # memory that nothing has written reads as NaN, or as -1
@@ -44,18 +43,3 @@ def step_through(
         fresh.reshape(-1).view(np.uint8).fill(POISON)
     run(graph.steps)
     return results
-
-
-def run_workgroups(
-    kernel: NativeFunction,
-    task: Task,
-    buffers: Sequence[np.ndarray],
-    scratch: np.ndarray,
-    should_stop: Callable[[], object] = lambda: False,
-) -> None:
-    table = np.array([address(buffer) for buffer in buffers], np.int64)
-    table_address, scratch_address = address(table), address(scratch)
-    for workgroup in range(task.workgroups):
-        kernel.call(workgroup, table_address, scratch_address)
-        if should_stop():
-            break

@@ -2,38 +2,28 @@
 
 import hashlib
 import os
-import sys
 import uuid
 from contextlib import suppress
-from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 
 import platformdirs
-
-from tinyiree.target import host
 
 
 def folder() -> Path:
     return Path(os.environ.get("TINYIREE_CACHE_DIR") or platformdirs.user_cache_dir("tinyiree"))
 
 
-@cache
-def fingerprint(*packages: str) -> bytes:
-    """Changes with the CPU, Python and Numba, and with the source of these folders of tinyiree."""
-    digest = hashlib.sha256(
-        repr((host(), sys.version, version("numba"), version("llvmlite"))).encode()
-    )
-    for package in packages:
-        for path in sorted((Path(__file__).parents[1] / package).rglob("*")):
-            if path.suffix in (".py", ".lark"):
-                digest.update(path.read_bytes())
-    return digest.digest()
+def fingerprint(source_folder: Path) -> bytes:
+    """Changes with the source in one of tinyiree's folders."""
+    paths = sorted([*source_folder.rglob("*.py"), *source_folder.rglob("*.lark")])
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).digest()
 
 
-def key(source: str, *packages: str) -> str:
-    """A name for what `packages` make of `source`."""
-    return hashlib.sha256(fingerprint("backends/cpu", *packages) + source.encode()).hexdigest()[:24]
+def key(text: str, *circumstances: object) -> str:
+    """A name for what is made of `text`, under circumstances that their `repr` describes."""
+    digest = hashlib.sha256(repr(circumstances).encode())
+    digest.update(text.encode(errors="surrogatepass"))
+    return digest.hexdigest()[:24]
 
 
 def write(name: str, data: bytes) -> None:

@@ -1,62 +1,80 @@
-"""Keeps what a program was compiled from, in case it is saved.
+"""What a program is compiled from, and how that is kept in case the program is saved.
 
 The source's file may change, and its weights are too large to hold in memory beside the packed
 ones. So a large source goes into a temporary file, which has no name and goes with the program.
 """
 
+import mmap
 import pickle
 import tempfile
-import threading
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
 
 from tinyiree.errors import Error
 from tinyiree.ir import Module
 from tinyiree.ir.constants import stored
-from tinyiree.ir.parser import parse
-from tinyiree.storage import archive
-from tinyiree.storage.archive import Archive
+from tinyiree.ir.parser import parse, read_text
+from tinyiree.storage.archive import Archive, pack
 
 MOST_BYTES_IN_MEMORY = 4 * 2**20
 
-Source = str | Module | Archive
-Original = Callable[[], Module]
+
+@dataclass(frozen=True)
+class Original:
+    content: str | Module | Archive
+    file: str = "<string>"  # its name in messages
+
+    def parse(self) -> Module:
+        if isinstance(self.content, Archive):
+            return self.content.parse()
+        return parse(self.content, file=self.file)
+
+    def fingerprint(self) -> str:
+        """A text that differs whenever the program does. It is empty for a `Module`."""
+        if isinstance(self.content, Archive):
+            return self.content.fingerprint()
+        return self.content if isinstance(self.content, str) else ""
+
+    def kept(self) -> Callable[[], Module]:
+        """A function that parses it later, and holds little memory until then."""
+        content = self.content
+        if _size(content) > MOST_BYTES_IN_MEMORY:
+            # That it cannot be saved, or that there is no room, is no reason not to run it.
+            with suppress(Error, OSError):
+                content = pack(content, {}) if isinstance(content, Module) else content
+                return _on_disk(Original(content, self.file))
+        return self.parse
 
 
-def to_module(source: Source, file: str) -> Module:
-    return source.parse() if isinstance(source, Archive) else parse(source, file=file)
+def read(source: str | Path | Module | Archive) -> Original:
+    if isinstance(source, PathLike):
+        return Original(read_text(Path(source)), str(source))
+    return Original(source, source.file) if isinstance(source, Archive) else Original(source)
 
 
-def keep(source: Source, file: str) -> Original:
-    if _size(source) > MOST_BYTES_IN_MEMORY:
-        try:
-            return _on_disk(
-                archive.pack(source, {}) if isinstance(source, Module) else source, file
-            )
-        except (Error, OSError):
-            pass  # it cannot be saved, or there is no room: neither is a reason not to run it
-    return lambda: to_module(source, file)
-
-
-def _size(source: Source) -> int:
-    if isinstance(source, Archive):
-        return sum(array.nbytes for array in source.arrays.values())
-    if isinstance(source, Module):
-        constants = (op["value"] for op in source.walk() if op.name == "stablehlo.constant")
+def _size(content: str | Module | Archive) -> int:
+    if isinstance(content, Archive):
+        return sum(array.nbytes for array in content.arrays.values())
+    if isinstance(content, Module):
+        constants = (op["value"] for op in content.walk() if op.name == "stablehlo.constant")
         return sum(stored(array).nbytes for array in constants)
-    return len(source)
+    return len(content)
 
 
-def _on_disk(source: str | Archive, file: str) -> Original:
+def _on_disk(original: Original) -> Callable[[], Module]:
     # Only this process can reach the file, and a pickle is written without a copy in memory.
-    spool, lock = tempfile.TemporaryFile(), threading.Lock()  # noqa: SIM115
+    spool = tempfile.TemporaryFile()  # noqa: SIM115
 
-    def original() -> Module:
-        with lock:
-            spool.seek(0)
-            return to_module(pickle.load(spool), file)
+    def parse_from_disk() -> Module:
+        # A map has a position of its own. The file's is shared by threads and forked children.
+        with mmap.mmap(spool.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
+            return pickle.load(mapped).parse()
 
-    weakref.finalize(original, spool.close)
-    pickle.dump(source, spool, pickle.HIGHEST_PROTOCOL)
+    weakref.finalize(parse_from_disk, spool.close)
+    pickle.dump(original, spool, pickle.HIGHEST_PROTOCOL)
     spool.flush()
-    return original
+    return parse_from_disk

@@ -2,12 +2,13 @@
 
 A student's edit must always run. So the key holds tinyiree's own source, and nothing is kept or
 found once that source has changed under a running process, or once code from outside it has
-defined an op or a decomposition.
+defined an op, a decomposition or the back end.
 """
 
-import hashlib
 import io
 import pickle
+import sys
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from types import MappingProxyType
@@ -16,17 +17,15 @@ from typing import Any
 from tinyiree.ir.definitions import DEFINITIONS
 from tinyiree.passes.decompose.registry import COMPLEX_RULES, RULES
 from tinyiree.storage import cache
-from tinyiree.target import cores
+from tinyiree.storage.originals import Original
+from tinyiree.target import Target
 
 SHORTEST_TEXT = 10_000  # characters; the passes are done with a shorter one in a moment
 MOST_BYTES = 2**30  # for all entries, which hold weights; the oldest go first
 
 
 def _own_source() -> bytes:
-    package, digest = Path(__file__).parents[1], hashlib.sha256()
-    for path in sorted([*package.rglob("*.py"), *package.rglob("*.lark")]):
-        digest.update(path.read_bytes())
-    return digest.digest()
+    return cache.fingerprint(Path(__file__).parents[1])
 
 
 def _ops_and_decompositions() -> list[Any]:
@@ -41,25 +40,28 @@ def _ops_and_decompositions() -> list[Any]:
 _IMPORTED_SOURCE, _BUILT_IN = _own_source(), _ops_and_decompositions()
 
 
-def entry_name(text: str, file: str) -> str | None:
-    if len(text) < SHORTEST_TEXT or _own_source() != _IMPORTED_SOURCE:
+def entry_name(original: Original, target: Target, backend: object) -> str | None:
+    """None if the work must not be kept."""
+    text, printer = original.fingerprint(), type(backend)
+    if len(text) < SHORTEST_TEXT or not printer.__module__.startswith("tinyiree."):
         return None
-    if _ops_and_decompositions() != _BUILT_IN:
+    if _own_source() != _IMPORTED_SOURCE or _ops_and_decompositions() != _BUILT_IN:
         return None
-    digest = hashlib.sha256(_IMPORTED_SOURCE + repr((file, cores())).encode())
-    digest.update(text.encode(errors="surrogatepass"))
-    return f"programs/{cache.key(digest.hexdigest())}.pickle"
+    tools = _IMPORTED_SOURCE, sys.version, printer
+    return f"programs/{cache.key(text, original.file, target, tools)}.pickle"
 
 
-def recall(name: str) -> Any:
+def recall_or_make(name: str | None, make: Callable[[], Any]) -> Any:
     """The cache holds machine code already, so a pickle there asks for no more trust."""
-    data = cache.get(name)
-    return pickle.loads(data) if data else None
+    if name and (data := cache.get(name)):
+        return pickle.loads(data)
+    translation = make()
+    if name and translation.constant_bytes <= MOST_BYTES // 2:
+        _keep(name, translation)
+    return translation
 
 
-def keep(name: str, translation: Any, constant_bytes: int) -> None:
-    if constant_bytes > MOST_BYTES // 2:
-        return
+def _keep(name: str, translation: Any) -> None:
     data = io.BytesIO()
     pickler = pickle.Pickler(data, pickle.HIGHEST_PROTOCOL)
     pickler.dispatch_table = {MappingProxyType: lambda attributes: (dict, (dict(attributes),))}

@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from tinyiree.system.interrupts import uninterrupted
+
 Tile = Any  # a NumPy array, a number, or a `vectors.Vectors`
 
 # While a kernel is being compiled, the object whose methods emit LLVM for each primitive.
@@ -201,7 +203,8 @@ def leading_zeros(x: Tile) -> Tile:
 @primitive
 def libm(name: str, *arguments: Tile) -> Tile:
     """A function of the C library, called on one f64 at a time."""
-    import scipy.special
+    with uninterrupted():
+        import scipy.special
 
     spelling = {"lgamma": "gammaln"}.get(name, name)
     return (getattr(np, spelling, None) or getattr(scipy.special, spelling))(*arguments)

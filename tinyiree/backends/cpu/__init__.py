@@ -1,5 +1,8 @@
-"""From a Python function to machine code, for the kernels and for the runtime's own loop.
+"""The CPU back end: Numba and LLVM compile each kernel, and a native loop runs them on threads.
 
-`frontend.py` has Numba turn the function into LLVM IR, `objects.py` optimizes, assembles and loads
-it, and `cache.py` keeps the result on disk. Only the first imports Numba, and only on a miss.
+`native.py` is the back end itself, and `sanitizer.py` its twin that checks each access.
+`building.py` takes a kernel to machine code: `frontend.py` and `tiles/` make LLVM IR of it, and
+`objects.py` assembles and loads that. `scheduling/` runs the task graph.
+
+Numba is imported only when something is missing from the cache.
 """

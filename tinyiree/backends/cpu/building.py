@@ -1,40 +1,33 @@
-"""Kernel sources to machine code: from the cache, or compiled here and in helper processes.
+"""Printed kernels to machine code: from the cache, or compiled here and in helper processes.
 
 Threads cannot help, since Numba holds the GIL. `multiprocessing` would run the user's script again.
 """
 
+import json
 import os
+import pickle
 import struct
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from tinyiree.backends.cpu import objects
+from tinyiree.backends.cpu.machines import as_run_here
+from tinyiree.codegen.executable import PrintedKernel
 from tinyiree.errors import Error, shell_command
-from tinyiree.storage import cache
-from tinyiree.target import cores
+from tinyiree.passes.progress import Progress
+from tinyiree.storage import cache, kernel_files
+from tinyiree.system.limits import cores, memory_bytes
+from tinyiree.target import TARGETS, Target, named, targeting
 
 # A helper takes a second to start, in which time this much source could have been compiled.
 CHARACTERS_WORTH_A_HELPER = 12_000
-
-
-@dataclass(frozen=True)
-class Source:
-    name: str  # an identifier
-    text: str
-
-    @cached_property
-    def stem(self) -> str:
-        return f"kernels/{self.name}_{cache.key(self.text, 'tiles')}"
-
-    @property
-    def path(self) -> Path:
-        return cache.folder() / f"{self.stem}.py"
+BYTES_FOR_A_PROCESS = 2**29
 
 
 @dataclass(frozen=True)
@@ -43,71 +36,92 @@ class Object:
     seconds: float  # that it took to compile, here or in whichever process filled the cache
 
 
-def build(
-    sources: Sequence[Source], advance: Callable[[Source], None] = lambda source: None
-) -> dict[Source, Object]:
-    """The object code of each source. `advance` is called as each one becomes ready."""
-    for source in sources:
-        write_source(source)
-    missing = [source for source in sources if not cache.get(f"{source.stem}.o")]
-    codes = {}
-    with _helpers(missing):
-        for source in sources:
+def build(kernels: Sequence[PrintedKernel], target: Target, progress: Progress) -> list[Object]:
+    target, built = as_run_here(target), []
+    for kernel in kernels:
+        kernel_files.write(kernel)
+    missing = [kernel for kernel in kernels if not cache.get(_entry(kernel, target, "o"))]
+    progress.begin("kernels", len(kernels))
+    with _helpers(missing, target):
+        for kernel in kernels:
             try:
-                codes[source] = _object_code(source.text, source.stem)
+                built.append(_object_code(kernel, target))
             except Exception as cause:
-                error = Error(f"the kernel {source.name} failed to compile: {cause}")
-                command = shell_command(sys.executable, "-m", __name__, str(source.path))
-                error.note = f"its source is in {source.path}. To repeat this:\n  {command}"
-                raise error from cause
-            advance(source)
-    return codes
+                raise _failure(kernel, target, cause) from cause
+            progress.advance(kernel.name)
+    return built
 
 
-def write_source(source: Source) -> None:
-    """Replaces a file that is missing or cut short, and keeps one that a student has edited."""
-    text, found = source.text.encode(), b""
-    with suppress(OSError):
-        found = source.path.read_bytes()
-    if found != text and text.startswith(found):
-        cache.write(f"{source.stem}.py", text)
+def listings(kernel: PrintedKernel, target: Target) -> dict[str, str]:
+    """The steps of `objects.assemble`, stopped before each turns into something unreadable."""
+    if not (entry := cache.get(name := _entry(kernel, target, "listing"))):
+        with objects.exclusively():
+            text = _to_llvm(kernel.text, kernel_files.path(kernel), target)
+            module = objects.optimize(text, target)
+            code = {"llvm": str(module)}
+            code["assembly"] = objects.machine_for(target).emit_assembly(module)
+        cache.put(name, entry := json.dumps(code).encode())
+    return json.loads(entry)
 
 
-def _object_code(text: str, stem: str) -> Object:
-    if entry := cache.get(f"{stem}.o"):
+def _entry(kernel: PrintedKernel, target: Target, suffix: str) -> str:
+    return f"kernels/{kernel.name}_{objects.key(kernel.text, target)}.{suffix}"
+
+
+def _object_code(kernel: PrintedKernel, target: Target) -> Object:
+    if entry := cache.get(name := _entry(kernel, target, "o")):
         return Object(entry[8:], *struct.unpack_from("d", entry))
-    from tinyiree.backends.cpu.tiles.compiling import to_llvm  # imports Numba
+    with objects.exclusively():
+        import tinyiree.backends.cpu.tiles.compiling  # noqa: F401 (Numba's import is not timed)
 
-    start = time.perf_counter()
-    code = objects.assemble(to_llvm(text, str(cache.folder() / f"{stem}.py")))
-    seconds = time.perf_counter() - start
-    cache.put(f"{stem}.o", struct.pack("d", seconds) + code)
+        start = time.perf_counter()
+        code = objects.assemble(_to_llvm(kernel.text, kernel_files.path(kernel), target), target)
+        seconds = time.perf_counter() - start
+    cache.put(name, struct.pack("d", seconds) + code)
     return Object(code, seconds)
 
 
+def _to_llvm(text: str, file: Path, target: Target) -> str:
+    from tinyiree.backends.cpu.tiles.compiling import to_llvm
+
+    with targeting(target):
+        return to_llvm(text, str(file))
+
+
+def _failure(kernel: PrintedKernel, target: Target, cause: Exception) -> Error:
+    error, file = (
+        Error(f"the kernel {kernel.name} failed to compile: {cause}"),
+        kernel_files.path(kernel),
+    )
+    name = target.name if target.name in TARGETS else "host"
+    command = shell_command(sys.executable, "-m", __name__, str(file), name)
+    error.note = f"its source is in {file}. To repeat this:\n  {command}"
+    error.dispatch = kernel.dispatch
+    return error
+
+
 @contextmanager
-def _helpers(missing: Sequence[Source]) -> Iterator[None]:
+def _helpers(missing: Sequence[PrintedKernel], target: Target) -> Iterator[None]:
     """Helpers fill the cache from the end of the list, while this process works from the front.
 
     Nothing waits for them, so it does no harm if one fails, or if the cache is read-only.
     """
-    count = min(cores() - 1, sum(len(each.text) for each in missing) // CHARACTERS_WORTH_A_HELPER)
+    worth_it = sum(len(each.text) for each in missing) // CHARACTERS_WORTH_A_HELPER
+    count = int(min(worth_it, cores() - 1, memory_bytes() / BYTES_FOR_A_PROCESS - 1))
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    command = [sys.executable, "-P", "-m", __name__]  # -P: no imports from the user's folder
     helpers = []
     try:
         for number in range(count):
-            with suppress(OSError):
-                helper = subprocess.Popen(
-                    [sys.executable, "-P", "-m", __name__],  # -P: no imports from the user's folder
-                    stdin=subprocess.PIPE,
-                    stderr=subprocess.DEVNULL,
-                    env=environment,
-                    text=True,
+            # A pipe would hold up this process until the helper had started.
+            with suppress(OSError), tempfile.TemporaryFile() as orders:
+                pickle.dump((missing[::-1][number::count], target), orders)
+                orders.seek(0)
+                helpers.append(
+                    subprocess.Popen(
+                        command, stdin=orders, stderr=subprocess.DEVNULL, env=environment
+                    )
                 )
-                helpers.append(helper)
-                assert helper.stdin
-                with helper.stdin:
-                    helper.stdin.write(" ".join(each.stem for each in missing[::-1][number::count]))
         yield
     finally:
         for helper in helpers:
@@ -115,17 +129,16 @@ def _helpers(missing: Sequence[Source]) -> Iterator[None]:
             helper.wait()
 
 
-def _help() -> None:
-    for stem in sys.stdin.read().split():
-        text = (cache.folder() / f"{stem}.py").read_text()
-        if stem.endswith(cache.key(text, "tiles")):  # a student may have edited the file
-            _object_code(text, stem)
+def _main(file: str = "", target_name: str = "host") -> None:
+    """Compiles one file, to repeat a failure. Without one, this process is a helper."""
+    if file:
+        target = named(target_name)
+        objects.assemble(_to_llvm(Path(file).read_text(), Path(file), target), target)
+    else:
+        kernels, target = pickle.load(sys.stdin.buffer)
+        for kernel in kernels:
+            _object_code(kernel, target)
 
 
 if __name__ == "__main__":
-    if files := sys.argv[1:]:
-        from tinyiree.backends.cpu.tiles.compiling import to_llvm
-
-        objects.assemble(to_llvm(Path(files[0]).read_text(), files[0]))
-    else:
-        _help()
+    _main(*sys.argv[1:])

@@ -1,52 +1,90 @@
 """LLVM IR to object code, and object code to a function in this process."""
 
 import ctypes
-from functools import cache
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache as once
+from importlib.metadata import version
+from pathlib import Path
 
 import llvmlite.binding as llvm
 
-from tinyiree.target import host
+from tinyiree import tiles
+from tinyiree.storage import cache
+from tinyiree.system.forks import lock_against_forks
+from tinyiree.system.interrupts import uninterrupted
+from tinyiree.target import Target, host
 
 # Calling through ctypes releases the GIL.
 EntryType = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 4)
 
-
-def _machine(cpu: str, features: str) -> llvm.TargetMachine:
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    target = llvm.Target.from_triple(host().triple)
-    relocation = "static" if target.name.startswith("x86") else "default"
-    return target.create_target_machine(cpu, features, opt=2, reloc=relocation, jit=True)
+_LOCK = lock_against_forks()
 
 
-@cache
-def _machines() -> tuple[llvm.TargetMachine, llvm.TargetMachine]:
-    # The optimizer is not told the CPU's name. Given a big one, it unrolls every loop many times
-    # over, which costs compile time and gains nothing on loops that handle a tile at a time.
-    return _machine("", host().features), _machine(host().cpu, host().features)
+@contextmanager
+def exclusively() -> Iterator[None]:
+    """Numba and LLVM keep tables that another thread, a fork or a Ctrl-C would find half made."""
+    with _LOCK, uninterrupted():
+        yield
 
 
-def optimize(text: str) -> llvm.ModuleRef:
+def key(source: str, target: Target) -> str:
+    """A name for the object code of `source`. It changes with all that has a hand in making it."""
+    instructions = target.triple, target.cpu, target.features, target.vector_bytes
+    return cache.key(source, instructions, _toolchain())
+
+
+@once
+def _toolchain() -> tuple[object, ...]:
+    folders = Path(__file__).parent, Path(tiles.__file__).parent
+    return sys.version, version("numba"), version("llvmlite"), *map(cache.fingerprint, folders)
+
+
+def _machine(triple: str, cpu: str, features: str) -> llvm.TargetMachine:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    relocation = "static" if triple.startswith("x86") else "default"
+    is_here = triple == host().triple
+    return llvm.Target.from_triple(triple).create_target_machine(
+        cpu, features, 2, relocation, "jitdefault" if is_here else "default", jit=is_here
+    )
+
+
+_shared_machine = once(_machine)
+
+
+def machine_for(target: Target) -> llvm.TargetMachine:
+    return _shared_machine(target.triple, target.cpu, target.features)
+
+
+def optimize(text: str, target: Target) -> llvm.ModuleRef:
     module = llvm.parse_assembly(text)
+    module.triple, module.data_layout = target.triple, str(machine_for(target).target_data)
     module.verify()
     options = llvm.create_pipeline_tuning_options(speed_level=2)
     options.loop_vectorization = options.slp_vectorization = False  # tiles are vectors already
-    builder = llvm.create_pass_builder(_machines()[0], options)
+    # The optimizer is not told the CPU's name. Given a big one, it unrolls every loop many times
+    # over, which costs compile time and gains nothing on loops that handle a tile at a time.
+    builder = llvm.create_pass_builder(_shared_machine(target.triple, "", target.features), options)
     builder.getModulePassManager().run(module, builder)
     return module
 
 
-def assemble(text: str) -> bytes:
-    return _machines()[1].emit_object(optimize(text))
+def assemble(text: str, target: Target) -> bytes:
+    return machine_for(target).emit_object(optimize(text, target))
 
 
 class NativeFunction:
-    """The `entry` of an object file. Its code is freed along with this object."""
+    """The `entry` of an object file. Its code is freed along with this object, so whoever keeps
+    the address must keep the object."""
 
     def __init__(self, code: bytes) -> None:
-        machine = _machine(host().cpu, host().features)  # the engine takes it over
-        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
-        self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-        self._engine.finalize_object()
-        self.address = self._engine.get_function_address("entry")
+        here = host()
+        with exclusively():
+            machine = _machine(here.triple, here.cpu, here.features)  # the engine takes it over
+            self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+            self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+            self._engine.finalize_object()
+            self.address = self._engine.get_function_address("entry")
         self.call = EntryType(self.address)

@@ -1,40 +1,68 @@
-"""Runs kernels that check each access, on one thread and on poisoned memory."""
+"""`sanitize=True`: kernels that check each access, run on one thread and on poisoned memory."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from tinyiree.backends import Backend, Device
+from tinyiree.backends.cpu import building
 from tinyiree.backends.cpu.objects import NativeFunction
-from tinyiree.codegen.executable import KernelInfo
+from tinyiree.codegen.executable import Executable, PrintedKernel
+from tinyiree.codegen.loops import Kernel
+from tinyiree.codegen.python_source import print_kernel
 from tinyiree.errors import Error, Location
-from tinyiree.runtime.buffers import allocate
-from tinyiree.runtime.graph import Graph, Task
-from tinyiree.runtime.stepping import POISON, run_workgroups, step_through
+from tinyiree.passes.progress import Progress
+from tinyiree.runtime.buffers import address, allocate
+from tinyiree.runtime.graph import Task
+from tinyiree.runtime.stepping import POISON, step_through
+from tinyiree.storage import kernel_files
 
 
-def run_sanitized(
-    graph: Graph,
-    kernels: Sequence[KernelInfo],
-    functions: Sequence[NativeFunction],
-    arguments: Sequence[np.ndarray],
-) -> list[np.ndarray]:
-    scratch, fault = allocate(graph.scratch_bytes), np.zeros(2, np.int64)
+class SanitizerBackend(Backend):
+    is_sanitizer = True
 
-    def run_task(task: Task, buffers: list[np.ndarray]) -> None:
-        kernel = kernels[task.kernel]
-        # An element that the kernel forgets to write must not look right by luck.
-        for unwritten in (scratch, *(buffers[number] for number in kernel.outputs)):
-            if unwritten.flags.writeable:
-                unwritten.fill(POISON)
-        run_workgroups(functions[task.kernel], task, [*buffers, fault], scratch, fault.any)
-        if fault[0]:
-            access = kernel.accesses[fault[0] - 1]
-            message = (
-                f"out of bounds in dispatch @{kernel.source.name}: a {access.description} at "
-                f"index {fault[1]}, where there are {access.size} elements "
-                f"(see {kernel.source.path})"
-            )
-            origin = task.origin if isinstance(task.origin, Location) else None
-            raise Error(message, access.location or origin)
+    def print_kernel(self, kernel: Kernel) -> str:
+        return print_kernel(kernel, sanitize=True)
 
-    return step_through(graph, arguments, run_task)
+    def load(self, executable: Executable, workers: int, progress: Progress) -> Device:
+        built = building.build(executable.kernels, executable.target, progress)
+        return SanitizerDevice(executable, built)
+
+
+class SanitizerDevice(Device):
+    def __init__(self, executable: Executable, built: list[building.Object]) -> None:
+        super().__init__(executable)
+        self.kernel_seconds = {each.name: code.seconds for each, code in zip(self.kernels, built)}
+        self._functions = [NativeFunction(each.code) for each in built]
+
+    def call(self, function: str, arguments: Sequence[np.ndarray]) -> list[np.ndarray]:
+        graph = self.graphs[function]
+        scratch, fault = allocate(graph.scratch_bytes), np.zeros(2, np.int64)
+
+        def run_task(task: Task, buffers: list[np.ndarray]) -> None:
+            kernel = self.kernels[task.kernel]
+            # An element that the kernel forgets to write must not look right by luck.
+            for unwritten in (scratch, *(buffers[number] for number in kernel.outputs)):
+                if unwritten.flags.writeable:
+                    unwritten.fill(POISON)
+            table = np.array([address(buffer) for buffer in (*buffers, fault)], np.int64)
+            addresses = address(table), address(scratch)
+            for workgroup in range(task.workgroups):
+                self._functions[task.kernel].call(workgroup, *addresses)
+                if fault[0]:
+                    raise _out_of_bounds(kernel, task, *fault)
+
+        return step_through(graph, arguments, run_task)
+
+
+def _out_of_bounds(kernel: PrintedKernel, task: Task, number: int, index: int) -> Error:
+    access = kernel.accesses[number - 1]
+    message = (
+        f"out of bounds in dispatch @{kernel.name}: a {access.description} at index {index}, "
+        f"where there are {access.size} elements (see {kernel_files.path(kernel)})"
+    )
+    error = Error(
+        message, access.location or (task.origin if isinstance(task.origin, Location) else None)
+    )
+    error.dispatch = kernel.dispatch
+    return error

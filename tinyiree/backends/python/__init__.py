@@ -5,35 +5,42 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from tinyiree.backends.cpu.building import Source, write_source
-from tinyiree.runtime.graph import Graph, Task
+from tinyiree.backends import Backend, Device
+from tinyiree.codegen.executable import Executable, PrintedKernel
+from tinyiree.codegen.loops import Kernel
+from tinyiree.codegen.python_source import print_kernel
+from tinyiree.passes.progress import Progress
+from tinyiree.runtime.graph import Task
 from tinyiree.runtime.stepping import step_through
-from tinyiree.tiles.loading import load_function
-from tinyiree.tiles.primitives import Memory, Scratch
+from tinyiree.storage import kernel_files
+from tinyiree.tiles.loading import load_function, run_workgroups
 
 
-def load(source: Source) -> Callable[..., None]:
+class PythonBackend(Backend):
+    def print_kernel(self, kernel: Kernel) -> str:
+        return print_kernel(kernel)
+
+    def load(self, executable: Executable, workers: int, progress: Progress) -> Device:
+        return PythonDevice(executable)
+
+
+class PythonDevice(Device):
+    def call(self, function: str, arguments: Sequence[np.ndarray]) -> list[np.ndarray]:
+        loaded: dict[int, Callable[..., None]] = {}
+
+        def run_task(task: Task, buffers: list[np.ndarray]) -> None:
+            if task.kernel not in loaded:
+                loaded[task.kernel] = _load(self.kernels[task.kernel])
+            run_workgroups(loaded[task.kernel], task.workgroups, buffers)
+
+        return step_through(self.graphs[function], arguments, run_task)
+
+
+def _load(kernel: PrintedKernel) -> Callable[..., None]:
     """Reads the kernel from its file, where a student may have added a `breakpoint()`."""
-    write_source(source)
-    file = str(source.path)
+    text, file = kernel_files.read(kernel), str(kernel_files.path(kernel))
     linecache.checkcache(file)
-    return load_function("".join(linecache.getlines(file)) or source.text, file)
+    return load_function(text, file)
 
 
-def run_as_python(
-    graph: Graph, sources: Sequence[Source], arguments: Sequence[np.ndarray]
-) -> list[np.ndarray]:
-    kernels = [load(source) for source in sources]
-
-    def run_task(task: Task, buffers: list[np.ndarray]) -> None:
-        kernel, given = kernels[task.kernel], iter(buffers)
-        parameters = []
-        for type in kernel.__annotations__.values():
-            dtype, is_scratch = type.element.dtype, isinstance(type, Scratch)
-            array = np.zeros(type.size, dtype) if is_scratch else next(given).view(dtype)
-            parameters.append(Memory(array))
-        for workgroup in range(task.workgroups):
-            kernel(workgroup, *parameters)
-
-    with np.errstate(all="ignore"):
-        return step_through(graph, arguments, run_task)
+PYTHON = PythonBackend()

@@ -15,12 +15,12 @@ from tinyiree.course.grading.submissions import Submission, read_submission
 from tinyiree.course.grading.work import Work
 from tinyiree.errors import Error
 
-Source = str | PathLike[str] | Callable[..., Any]
+Answer = str | PathLike[str] | Callable[..., Any]
 LONGEST_TIME_LIMIT = 86_400
 MOST_FILES_NAMED = 5
 
 
-def grade(work: Source, *, seed: int = 0, time_limit: float = TIME_LIMIT) -> Report:
+def grade(work: Answer, *, seed: int = 0, time_limit: float = TIME_LIMIT) -> Report:
     """Grades a file, a folder of files, or a function that has the name an assignment asks for.
 
     A file runs in a process of its own, with `time_limit` seconds for each check. A function runs

@@ -14,20 +14,18 @@ from pygments.lexer import Lexer
 from pygments.lexers.python import PythonLexer
 from pygments.token import STANDARD_TYPES
 
-from tinyiree.codegen.executable import KernelInfo, generate
+from tinyiree.codegen.executable import PrintedKernel
+from tinyiree.codegen.generating import generate
 from tinyiree.errors import Error
 from tinyiree.explore.lexer import MlirLexer
 from tinyiree.explore.listing import Line, Listing, align, listing
-from tinyiree.explore.page.machine_code import machine_code, vector_lanes
 from tinyiree.explore.page.numbers import first_numbers
 from tinyiree.explore.page.origins import Origins, origins
 from tinyiree.explore.tracing import Trace, count
 from tinyiree.ir import Module, Operation, Value
 from tinyiree.ir.memory import arena_range, inputs_and_outputs
-from tinyiree.passes.pipeline import refuse
 from tinyiree.passes.reproducer import as_error
 from tinyiree.runtime.graph import all_tasks
-from tinyiree.target import host
 
 Json = dict[str, Any]
 
@@ -70,7 +68,7 @@ def page_data(trace: Trace) -> Json:
         }
     data = {
         "file": trace._file if trace._text and trace._file != "<string>" else f"@{trace.function}",
-        "cpu": host().cpu,
+        "cpu": target.cpu if (target := trace.pipeline.target).name == "host" else target.name,
         "source": list(_source(trace._text, listings[0], came_from, texts)),
         "stages": stages,
         "pictures": {name: _picture(trace, name) for name in PICTURES},
@@ -155,10 +153,10 @@ def _executable(trace: Trace, last: Listing, came_from: Origins, texts: Texts) -
         reason = "The passes left no task to run: the pipeline ends before `schedule`, or the "
         return nothing | {"whyNoKernels": reason + "program computes nothing."}
     try:
-        executable = generate(module, False, refuse)
+        executable = generate(module, trace.pipeline.target, trace._backend.print_kernel)
     except Error as error:
         return nothing | {"whyNoKernels": str(error)}
-    kernels, tasks = [_kernel(each, texts) for each in executable.kernels], []
+    kernels, tasks = [_kernel(trace, each, texts) for each in executable.kernels], []
     for name, graph in executable.graphs.items():
         calls = [op for op in module[name].body.walk() if op.name == "stream.dispatch"]
         for op, task in zip(calls, all_tasks(graph.steps)):
@@ -170,20 +168,22 @@ def _executable(trace: Trace, last: Listing, came_from: Origins, texts: Texts) -
     return {"kernels": kernels, "tasks": tasks}
 
 
-def _kernel(kernel: KernelInfo, texts: Texts) -> Json:
-    source = kernel.source
+def _kernel(trace: Trace, kernel: PrintedKernel, texts: Texts) -> Json:
     facts = {
-        "name": source.name,
+        "name": kernel.name,
         "workgroups": kernel.workgroups,
         "operations": kernel.operations,
         "bytesMoved": kernel.bytes_moved,
-        "python": [texts.line(each, [], texts.python) for each in source.text.splitlines()],
+        "python": [texts.line(each, [], texts.python) for each in kernel.text.splitlines()],
     }
     try:
-        code = machine_code(source)
+        code = trace._backend.listings(kernel, trace.pipeline.target)
     except Exception as cause:
-        return facts | {"error": str(as_error(f"compiling {source.name}", cause))}
-    return facts | {**code, "lanes": vector_lanes(code["llvm"])}
+        return facts | {"error": str(as_error(f"compiling {kernel.name}", cause))}
+    if "llvm" not in code:
+        return facts | {"error": f"The device {trace._device} makes no machine code."}
+    widest = max(map(int, re.findall(r"<(\d+) x \w+>", code["llvm"])), default=1)
+    return facts | {**code, "lanes": widest}
 
 
 def _task(module: Module, op: Operation, kernel: int, came_from: Origins) -> Json:

@@ -7,8 +7,7 @@ from tinyiree.explore.pictures.axes import CHART_WIDTH, LEFT, TOP, Scale, draw_a
 from tinyiree.explore.pictures.canvas import Canvas, Link, Picture
 from tinyiree.explore.quantities import byte_size, counted, duration
 from tinyiree.explore.tracing import Trace
-from tinyiree.profiling import DispatchProfile
-from tinyiree.roofline import peak_bandwidth, peak_flops
+from tinyiree.roofline import DispatchProfile, peak_bandwidth, peak_flops
 
 HEIGHT, MOST_NAMED = 320, 6
 IN_CACHE, IN_MEMORY = 2**18, 2**27  # the sizes of the copies that give the two slopes

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
-from tinyiree.backends.cpu.scheduling.recording import Recording
 from tinyiree.explore.pictures import stages
 from tinyiree.explore.pictures.axes import CHART_WIDTH, LEFT, TOP, Scale, draw_axes, draw_legend
 from tinyiree.explore.pictures.canvas import Canvas, Link, Picture
 from tinyiree.explore.quantities import counted, duration
 from tinyiree.explore.tracing import Trace
 from tinyiree.ir import Operation
+from tinyiree.runtime.recording import Recording
 from tinyiree.storage.files import write_file
 
 MOST_CALLS, MOST_SECONDS = 30, 0.3
@@ -83,7 +83,10 @@ def timeline(trace: Trace) -> Timeline:
 
 def _record(trace: Trace) -> Recording:
     function = trace.program[trace.function]
-    recorder, arguments = function._recorder(), function._prepare(stages.arguments(trace))
+    recorder, arguments = (
+        function._device.recorder(trace.function),
+        function._prepare(stages.arguments(trace)),
+    )
     recorder(arguments)  # the first call finds the caches cold and the workers asleep
     deadline, recordings = time.perf_counter() + MOST_SECONDS, [recorder(arguments)]
     while len(recordings) < MOST_CALLS and time.perf_counter() < deadline:

@@ -10,10 +10,12 @@ import numpy as np
 from numpy import ndarray as Array
 
 from tinyiree.ir.ops.elementwise import elementwise
+from tinyiree.system.interrupts import uninterrupted
 
 
 def _special() -> ModuleType:
-    import scipy.special  # slow to import, and most programs never need it
+    with uninterrupted():
+        import scipy.special  # slow to import, and most programs never need it
 
     return scipy.special
 

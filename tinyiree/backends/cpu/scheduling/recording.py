@@ -7,7 +7,6 @@ reads the clock before and after it calls the real one.
 import ctypes
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,18 +14,9 @@ from tinyiree.backends.cpu.scheduling import tables as t
 from tinyiree.backends.cpu.scheduling.execution import Execution
 from tinyiree.backends.cpu.scheduling.workers import scheduler_function
 from tinyiree.runtime.buffers import address
+from tinyiree.runtime.recording import Recording
 
 MOST_EVENTS = 100_000  # later ones count only in the totals
-
-
-@dataclass(frozen=True)
-class Recording:
-    """Tasks are numbered as `all_tasks` lists them. Times are in nanoseconds."""
-
-    busy: np.ndarray  # for each task: the time of all its workgroups together
-    workgroups: np.ndarray  # for each task: how many were run
-    events: np.ndarray  # a row for each workgroup: task, workgroup, worker, start, end
-    workers: int  # how many could have taken part
 
 
 class Recorder:

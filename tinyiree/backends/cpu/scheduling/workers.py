@@ -13,16 +13,17 @@ from tinyiree.backends.cpu import objects
 from tinyiree.backends.cpu.scheduling.tables import DOOR_WORDS
 from tinyiree.runtime.buffers import address, allocate
 from tinyiree.storage import cache
+from tinyiree.target import host
 
 
 @once
 def scheduler_function(name: str) -> objects.NativeFunction:
-    entry = f"runtime/{name}_{cache.key(name)}.o"
+    entry = f"runtime/{name}_{objects.key(name, host())}.o"
     if not (code := cache.get(entry)):
         from tinyiree.backends.cpu import frontend  # these import Numba
         from tinyiree.backends.cpu.scheduling import atomics, scheduler
 
-        code = objects.assemble(frontend.lower(getattr(scheduler, name), [atomics.Int] * 3))
+        code = objects.assemble(frontend.lower(getattr(scheduler, name), [atomics.Int] * 3), host())
         cache.put(entry, code)
     return objects.NativeFunction(code)
 

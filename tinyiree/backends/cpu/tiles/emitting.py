@@ -18,7 +18,7 @@ from tinyiree.backends.cpu.tiles.vectors import (
     vector_width,
     vectors_in_row,
 )
-from tinyiree.target import host
+from tinyiree.target import current
 from tinyiree.tiles.primitives import COMBINERS, Element, dot_pairs, neutral
 
 BOOL, INDEX = np.dtype(np.bool_), np.dtype(np.int64)
@@ -222,7 +222,7 @@ class Emitter:
         """x86 has an instruction for it, which LLVM fuses with the addition that follows."""
         width = vector_width(max(x.lanes, y.lanes))
         feature, name = PMADDWD.get(width, ("", ""))
-        if not host().has(feature):
+        if not current().has(feature):
             return dot_pairs.__wrapped__(x, y)  # type: ignore[attr-defined]
 
         def emit(*parts: ir.Value) -> ir.Value:

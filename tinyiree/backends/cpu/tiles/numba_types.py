@@ -21,6 +21,7 @@ from tinyiree import tiles
 from tinyiree.backends.cpu.frontend import lowerings, typings
 from tinyiree.backends.cpu.tiles.accesses import AccessEmitter, in_memory
 from tinyiree.backends.cpu.tiles.vectors import Pointer, Ramp, Vectors, scalar_type, vectors_in_row
+from tinyiree.target import current
 from tinyiree.tiles.primitives import Element, emitter
 
 
@@ -29,7 +30,7 @@ class TileType(types.Type):
         self.example = tile
         self.held = tile.base if isinstance(tile, Ramp) else tile  # what exists at run time
         self.count = self.held.rows * vectors_in_row(self.held.lanes)
-        name = f"{tile.rows}x{tile.lanes}x{tile.dtype}"
+        name = f"{tile.rows}x{tile.lanes}x{tile.dtype} in {self.held.part_type}"
         if isinstance(tile, Ramp):
             name = f"{name} from {self.count} by {tile.row_stride}, {tile.lane_stride}"
         super().__init__(name)
@@ -93,7 +94,9 @@ def run(function: Callable[..., Any], builder: ir.IRBuilder | None, arguments: l
 
 
 @cache
-def result_type(function: Callable[..., Any], argument_types: tuple[types.Type, ...]) -> Any:
+def result_type(
+    function: Callable[..., Any], argument_types: tuple[types.Type, ...], vector_bytes: int
+) -> Any:
     result = run(function, None, [unpack(None, type, None) for type in argument_types])
     if isinstance(result, Vectors | Ramp):
         return TileType(result)
@@ -109,7 +112,9 @@ def bind(key: Any, function: Callable[..., Any], only_for_tiles: bool = False) -
         def generic(self, arguments: tuple[types.Type, ...], keywords: dict) -> Any:
             if only_for_tiles and not any(isinstance(a, TileType | PointerType) for a in arguments):
                 return None
-            return signature(result_type(function, tuple(arguments)), *arguments)
+            return signature(
+                result_type(function, tuple(arguments), current().vector_bytes), *arguments
+            )
 
         def get_impl_key(self, call: Any) -> Any:
             return lower

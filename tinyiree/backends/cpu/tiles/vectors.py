@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
-from tinyiree.target import host
+from tinyiree.target import current
 from tinyiree.tiles.primitives import emitter
 
 I32, I64 = ir.IntType(32), ir.IntType(64)
@@ -25,7 +25,7 @@ def vector_type(element: ir.Type, width: int) -> ir.Type:
 
 def vector_width(lanes: int) -> int:
     """LLVM keeps only vectors of a power of two in registers, so a tile may have idle lanes."""
-    return min(host().vector_bytes // 4, 1 << (lanes - 1).bit_length())
+    return min(current().vector_bytes // 4, 1 << (lanes - 1).bit_length())
 
 
 def vectors_in_row(lanes: int) -> int:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tinyiree.course.assignments.dispatches.programs import Step, Steps, network
+from tinyiree.course.assignments.dispatches.programs import Piece, Steps, network
 from tinyiree.course.assignments.dispatches.rules import dispatches, keeps_the_rules
 from tinyiree.course.grading import (
     Assignment,
@@ -19,7 +19,7 @@ from tinyiree.passes.form_dispatches import form
 from tinyiree.passes.fusion import Fusion
 
 UNTIL = "outline-dispatches"  # which refuses a region that could not become a kernel
-FILLERS: list[Step] = [Steps.activation, Steps.gate, Steps.layer, Steps.bias]
+FILLERS: list[Piece] = [Steps.activation, Steps.gate, Steps.layer, Steps.bias]
 
 
 def is_one_dispatch(before: Module, after: Module) -> str | None:
@@ -29,12 +29,12 @@ def is_one_dispatch(before: Module, after: Module) -> str | None:
 
 
 def check_layers(work: Work, random: Random) -> Outcome:
-    kinds: list[list[Step]] = [[Steps.activation, Steps.bias], [Steps.layer], [Steps.gated_layer]]
+    kinds: list[list[Piece]] = [[Steps.activation, Steps.bias], [Steps.layer], [Steps.gated_layer]]
     programs = [network(random, steps) for steps in kinds * 2]
     return judge(work, programs, is_one_dispatch, until=UNTIL)
 
 
-def _among_others(work: Work, random: Random, *steps: Step) -> Outcome:
+def _among_others(work: Work, random: Random, *steps: Piece) -> Outcome:
     """A program for each step, which stands after a random one and before an activation."""
     earlier = [FILLERS[n] for n in random.integers(len(FILLERS), size=len(steps))]
     programs = [network(random, [*pair, Steps.activation]) for pair in zip(earlier, steps)]
@@ -56,7 +56,7 @@ def check_buffers(work: Work, random: Random) -> Outcome:
 
 def check_count(work: Work, random: Random) -> Outcome:
     """Every program has the same steps, in some order, so no seed is harder than another."""
-    layers: list[Step] = [Steps.layer, Steps.gated_layer, Steps.residual_layer] * 2
+    layers: list[Piece] = [Steps.layer, Steps.gated_layer, Steps.residual_layer] * 2
     programs = [
         network(random, [*(layers[n] for n in random.permutation(len(layers))), Steps.mixture])
         for _ in range(2)

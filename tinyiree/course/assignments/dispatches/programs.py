@@ -124,14 +124,14 @@ class Steps:
         return self.builder.ops("while", start, x, regions=regions)[1]
 
 
-Step = Callable[[Steps, Value], Value]
+Piece = Callable[[Steps, Value], Value]
 
 
 def _is_less(builder: Builder, a: Value, b: Value) -> Value:
     return builder.op("compare", a, b, comparison_direction="LT")
 
 
-def network(random: Random, steps: Sequence[Step], about: str = "") -> Example:
+def network(random: Random, steps: Sequence[Piece], about: str = "") -> Example:
     """The steps in a row."""
 
     def fill(builder: Builder, x: Value, number: Value) -> Value:

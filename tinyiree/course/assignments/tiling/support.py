@@ -13,7 +13,7 @@ from tinyiree.ir.queries import subscripts
 from tinyiree.passes.pack_operands import pack_einsum
 from tinyiree.passes.register_tiles import tile_axes
 from tinyiree.passes.tile_dispatches import tile
-from tinyiree.target import host
+from tinyiree.target import current
 
 __all__ = ["Block", "Matmul", "with_tiles", "with_workgroups"]
 
@@ -73,7 +73,7 @@ def as_matmul(op: Operation) -> Matmul | None:
     if output[axes.lanes] in left and output[axes.lanes] in right:
         return None
     depth = math.prod(n for n, letter in zip(op.operands[1].shape, right) if letter not in output)
-    machine = host().lanes(result.dtype), host().registers
+    machine = current().lanes(result.dtype), current().registers
     return Matmul(*_block_of(op, result.shape), depth, result.dtype.itemsize, *machine)
 
 

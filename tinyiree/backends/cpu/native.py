@@ -1,0 +1,65 @@
+"""The devices `local-task` and `local-sync`: native kernels, run by the native scheduler."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tinyiree.backends import Backend, Device
+from tinyiree.backends.cpu import building
+from tinyiree.backends.cpu.objects import NativeFunction
+from tinyiree.backends.cpu.sanitizer import SanitizerBackend
+from tinyiree.backends.cpu.scheduling.execution import Execution
+from tinyiree.backends.cpu.scheduling.recording import Recorder
+from tinyiree.codegen.executable import Executable, PrintedKernel
+from tinyiree.codegen.loops import Kernel
+from tinyiree.codegen.python_source import print_kernel
+from tinyiree.passes.progress import Progress
+from tinyiree.runtime.recording import Recording
+from tinyiree.target import Target
+
+
+@dataclass(frozen=True)
+class NativeBackend(Backend):
+    has_threads: bool
+
+    def print_kernel(self, kernel: Kernel) -> str:
+        return print_kernel(kernel)
+
+    def load(self, executable: Executable, workers: int, progress: Progress) -> Device:
+        built = building.build(executable.kernels, executable.target, progress)
+        return NativeDevice(executable, built, workers if self.has_threads else 1)
+
+    def sanitizer(self) -> Backend:
+        return SanitizerBackend()
+
+    def listings(self, kernel: PrintedKernel, target: Target) -> dict[str, str]:
+        return building.listings(kernel, target)
+
+
+class NativeDevice(Device):
+    def __init__(self, executable: Executable, built: list[building.Object], workers: int) -> None:
+        super().__init__(executable)
+        self.kernel_seconds = {each.name: code.seconds for each, code in zip(self.kernels, built)}
+        self._functions, self._workers = [NativeFunction(each.code) for each in built], workers
+        self._idle: dict[str, list[Execution]] = {name: [] for name in self.graphs}
+
+    def call(self, function: str, arguments: Sequence[np.ndarray]) -> list[np.ndarray]:
+        idle = self._idle[function]
+        try:
+            execution = idle.pop()
+        except IndexError:  # this is the first call, or another thread is in one
+            execution = self._execution(function)
+        try:
+            return execution(arguments)
+        finally:
+            idle.append(execution)
+
+    def recorder(self, function: str) -> Callable[[Sequence[np.ndarray]], Recording]:
+        return Recorder(self._execution(function))
+
+    def _execution(self, function: str) -> Execution:
+        return Execution(self.graphs[function], self._functions, self._workers)
+
+
+LOCAL_TASK, LOCAL_SYNC = NativeBackend(has_threads=True), NativeBackend(has_threads=False)

@@ -1,0 +1,160 @@
+"""The last stage: a module of the stream stage becomes kernel sources and task graphs."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+
+import numpy as np
+
+from tinyiree.codegen import bounds
+from tinyiree.codegen.executable import Access, Executable, PrintedKernel
+from tinyiree.codegen.loops import Kernel
+from tinyiree.codegen.lowering import lower
+from tinyiree.codegen.python_source import identifier
+from tinyiree.errors import Error, UnsupportedError
+from tinyiree.ir import Function, Module, Operation, Region, Value
+from tinyiree.ir.memory import aligned, arena_range, inputs_and_outputs
+from tinyiree.ir.types import ELEMENT_NAMES
+from tinyiree.passes.costs import bytes_moved, operation_count
+from tinyiree.passes.pipeline import refuse
+from tinyiree.passes.reproducer import opt_command, reproducible
+from tinyiree.runtime.graph import Array, Case, Graph, Place, Run, Step, Task, While
+from tinyiree.target import Target, current, targeting
+
+
+def generate(
+    module: Module,
+    target: Target,
+    print_kernel: Callable[[Kernel], str],
+    on_fault: Callable[[Error], None] = refuse,
+) -> Executable:
+    """`on_fault` hears of each kernel that cannot be proven safe."""
+    generator = _Generator(module, print_kernel, on_fault)
+    command = opt_command("--passes=", "--compile-to=executable")
+    with targeting(target), reproducible("code generation", module, command):
+        graphs = {f.name: generator.graph(f) for f in module.functions if f.public}
+    return Executable(target, tuple(generator.kernels), graphs)
+
+
+@dataclass
+class _Generator:
+    module: Module
+    print_kernel: Callable[[Kernel], str]
+    on_fault: Callable[[Error], None]
+    kernels: list[PrintedKernel] = field(default_factory=list)
+    numbers: dict[tuple, int] = field(default_factory=dict)
+    variants: Counter[str] = field(default_factory=Counter)
+    places: dict[Value, Place] = field(default_factory=dict)
+
+    def graph(self, function: Function) -> Graph:
+        body, constants, arena_bytes = function.body, list[np.ndarray](), 0
+        for kind, values in (("argument", body.arguments), ("result", body.results)):
+            for number, value in enumerate(values):
+                self.places[value] = Place(kind, number, value.tensor.nbytes)  # type: ignore[arg-type]
+        for op in body.walk():
+            if op.name == "stablehlo.constant":
+                self.places[op.result] = Place("constant", len(constants), op["value"].nbytes)
+                constants.append(op["value"])
+            elif op.name == "stream.alloc" and (span := arena_range(op.result)) is not None:
+                self.places.setdefault(op.result, Place("arena", span.start, len(span)))
+                arena_bytes = max(arena_bytes, aligned(span.stop))
+        steps = tuple(self.steps(body))
+        arguments, results = (
+            tuple(Array(value.shape, value.dtype) for value in side)
+            for side in (body.arguments, body.results)
+        )
+        scratch_bytes = max((kernel.scratch_bytes for kernel in self.kernels), default=0)
+        return Graph(steps, arguments, results, tuple(constants), arena_bytes, scratch_bytes)
+
+    def steps(self, region: Region) -> Iterator[Step]:
+        work = [
+            op for op in region.operations if op.name not in ("stream.alloc", "stablehlo.constant")
+        ]
+        for name, group in groupby(work, key=lambda op: op.name):
+            ops = list(group)
+            if name == "stream.dispatch":
+                positions = {op.attributes.get("task"): n for n, op in enumerate(ops)}
+                yield Run(tuple(self.task(op, positions) for op in ops))
+                continue
+            for op in ops:
+                if name not in ("stream.while", "stream.case"):
+                    message = (
+                        f"{name} is left at the end of the pipeline, which lacks a required pass"
+                    )
+                    raise Error(message, op.location)
+                regions = tuple(tuple(self.steps(inner)) for inner in op.regions)
+                if name == "stream.while":
+                    yield While(regions[0], self.place(op.regions[0].results[0], op), regions[1])
+                else:
+                    yield Case(self.place(op.operands[0], op), regions)
+
+    def place(self, value: Value, user: Operation) -> Place:
+        if value not in self.places:
+            raise Error(f"{value} has no place in memory: run `plan-memory`", user.location)
+        return self.places[value]
+
+    def task(self, op: Operation, positions: dict[int | None, int]) -> Task:
+        if "task" not in op.attributes or "after" not in op.attributes:
+            raise Error(f"@{op['callee']} is not a task yet: run `schedule`", op.location)
+        function, (inputs, outputs) = self.module[op["callee"]], inputs_and_outputs(self.module, op)
+        in_place = {n: outputs.index(value) for n, value in enumerate(inputs) if value in outputs}
+        key = function.name, *in_place.items()
+        if key not in self.numbers:
+            self.numbers[key] = len(self.kernels)
+            try:
+                self.kernels.append(self.kernel(function, in_place))
+            except Error as error:
+                error.dispatch = function.name
+                raise
+        buffers = [value for value in inputs if value not in outputs] + list(outputs)
+        return Task(
+            self.numbers[key],
+            tuple(self.place(value, op) for value in buffers),
+            self.kernels[self.numbers[key]].workgroups,
+            function.attributes.get("cost", 0),
+            tuple(positions[number] for number in op["after"]),
+            op.location,
+        )
+
+    def kernel(self, function: Function, in_place: dict[int, int]) -> PrintedKernel:
+        _refuse_missing_types(function, current())
+        try:
+            kernel = lower(function, in_place)
+        except RecursionError:
+            raise Error(
+                f"@{function.name} has too many ops for one kernel", function.location
+            ) from None
+        self.variants[function.name] += 1  # one for each way in which it overwrites its inputs
+        if self.variants[function.name] > 1:
+            kernel = replace(kernel, name=f"{kernel.name}_v{self.variants[function.name]}")
+        for fault in bounds.faults(kernel):
+            self.on_fault(fault)
+        first_output = len(function.body.arguments) - len(in_place)
+        outputs = [n for n in range(len(function.body.results)) if n not in in_place.values()]
+        accesses = [
+            Access(
+                f"{type(each).__name__.lower()} of {each.buffer.name}",
+                each.buffer.size,
+                each.location,
+            )
+            for each in kernel.accesses
+        ]
+        return PrintedKernel(
+            identifier(kernel.name),
+            self.print_kernel(kernel),
+            function.name,
+            kernel.workgroup.high + 1,
+            kernel.scratch_bytes,
+            tuple(first_output + n for n in outputs),
+            tuple(accesses),
+            operation_count(function.body),
+            bytes_moved(function.body),
+        )
+
+
+def _refuse_missing_types(function: Function, target: Target) -> None:
+    for op in function.body.walk() if target.missing_types else ():
+        for value in (*op.operands, *op.results):
+            if (element := ELEMENT_NAMES[value.dtype]) in target.missing_types:
+                raise UnsupportedError(f"the target {target.name} has no {element}", op.location)
