@@ -14,9 +14,11 @@ class Location:
     line: int
     column: int
     source_line: str = field(default="", compare=False, repr=False)
+    name: str = ""  # of the layer or the node, in an imported model
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}:{self.column}"
+        place = f"{self.file}:{self.line}:{self.column}"
+        return f"{place} in {self.name}" if self.name else place
 
     def excerpt(self) -> str:
         """The source line with a caret under the column. A line of weights is cut to fit."""

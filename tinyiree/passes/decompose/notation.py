@@ -1,6 +1,7 @@
 """Python's operators on IR values, so that a decomposition reads like its formula.
 
 `1 / sqrt(x)` computes nothing: it adds a `sqrt`, a `constant` and a `divide` to x's builder.
+Operands broadcast as in NumPy, but must have the same element type.
 """
 
 from collections.abc import Callable, Sequence
@@ -18,7 +19,7 @@ Operator: TypeAlias = "Callable[[Tensor, Operand], Tensor]"
 
 
 def _operator(name: str, **attributes: Any) -> Operator:
-    return lambda x, y: x.apply(name, y, **attributes)
+    return lambda x, y: _elementwise(name, x, y, **attributes)
 
 
 def _reflected(name: str) -> Operator:
@@ -151,8 +152,18 @@ class Tensor:
         return corner
 
 
+def broadcast_together(*tensors: Tensor) -> list[Tensor]:
+    shape = np.broadcast_shapes(*(each.shape for each in tensors))
+    return [each.broadcast(shape) for each in tensors]
+
+
+def _elementwise(name: str, x: Tensor, *others: Operand, **attributes: Any) -> Tensor:
+    x, *rest = broadcast_together(x, *map(x.like, others))
+    return x.apply(name, *rest, **attributes)
+
+
 def _function(name: str) -> Callable[..., Tensor]:
-    return lambda x, *others: x.apply(name, *others)
+    return lambda x, *others: _elementwise(name, x, *others)
 
 
 sqrt, exp, log = _function("sqrt"), _function("exponential"), _function("log")
@@ -173,7 +184,10 @@ def sign_bit(dtype: np.dtype) -> int:
 def where(condition: Tensor, if_true: Operand, if_false: Operand) -> Tensor:
     """`select`. One of the two choices must be a Tensor, to give the type."""
     model = next(each for each in (if_true, if_false) if isinstance(each, Tensor))
-    return condition.apply("select", model.like(if_true), model.like(if_false))
+    choices = broadcast_together(model.like(if_true), model.like(if_false))
+    if condition.rank == 0:  # `select` takes a scalar as it is
+        return condition.apply("select", *choices)
+    return _elementwise("select", condition, *choices)
 
 
 def copysign(magnitude: Tensor, x: Tensor) -> Tensor:
