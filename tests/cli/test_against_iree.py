@@ -15,7 +15,10 @@ pytestmark = pytest.mark.skipif(not RUN_MODULE, reason="iree-run-module is not i
 
 SCALE = "--function=scale --input=2x2xf32='1 2 3 4' --input=f32=2"
 DOUBLE = "--function=double '--input=2xui32=[232, 4000000000]'"
+ZEROS = "--function=scale --input=2x2xf32=0 --input=f32=2"
+NEGATE = "--function=negate --input=3x2x2xi8=1 --input=2xf16=1"
 SUCCEEDING = [
+    f"{NEGATE} --expected_output=3x2x2xi8=-1 --expected_output=2xf16=-1",
     SCALE,
     "--function=scale --input=2x2xf32=[[1e-7,123456789],[inf,-0.0]] --input=f32=0.1",
     "--function=scale --input=2x2xf32=1.5 --input=f32=-3",
@@ -29,6 +32,12 @@ SUCCEEDING = [
     f"{SCALE} --expected_output='2x2xf32=[2 4][6 8.0001]'",
     f"{SCALE} --expected_output=2x2xf32='2 4 6 8.3' --expected_f32_threshold=0.5",
     f"{DOUBLE} '--expected_output=(ignored)' --expected_output='2xi1=01 00'",
+    "--function=scale --input=2x2xf32=+x.bin --input=f32=+x.bin",
+    "--function=scale --input=2x2xf32='0x1.8p1 010 -nan 0' '--input=\"f32=1\"'",
+    "--function=negate --input=3x2x2xi8=007 --input=2xf16=1.00048828126",
+    "--function=double --flagfile=flags --input=f32=2",
+    f"{SCALE} --expected_output=2x2xf32='2 4 6 8' --equality_mode=exact",
+    f"{SCALE} --expected_output=2x2xf32='2 4 6 8.00001' --equality_mode=approximate",
 ]
 FAILING = [
     f"{SCALE} --expected_output=2x2xf32='2 4 6 8.001'",
@@ -40,6 +49,10 @@ FAILING = [
     "--function=scale --input=2x2xf32=1",
     "--function=scale --input=2x2xf32=1 --input=f32",
     "--function=absent",
+    "--function=scale --input=2x2xf32=[] --input=f32=2",
+    f"{SCALE} --expected_output=2x2xf32='2 4 6 8.00001' --equality_mode=exact",
+    f"{ZEROS} --expected_output=2x2xf32=-0 --equality_mode=exact",
+    f"{NEGATE} --expected_output=3x2x2xsi8=-1 --expected_output=2xf16=-1",
 ]
 
 
@@ -60,9 +73,10 @@ def iree(tinyiree, binary):
         np.save(file, np.float32([[1, -2], [0.3, 4]]))
         np.save(file, np.float32(3))
     np.float32([5, 6, 7, 8, 0.5]).tofile("x.bin")
+    Path("flags").write_text('# one\n// two\n --function = scale\n\n--input="2x2xf32=1 2 3 4"\n')
 
     def invoke(line):
-        command = [RUN_MODULE, "--module=m.vmfb", "--device=local-sync", *shlex.split(line)]
+        command = [RUN_MODULE, "--module=m.vmfb", "--device=local-sync://", *shlex.split(line)]
         return subprocess.run(command, capture_output=True, text=True)
 
     return invoke
@@ -70,7 +84,7 @@ def iree(tinyiree, binary):
 
 @pytest.mark.parametrize("line", SUCCEEDING)
 def test_both_print_the_same(tinyiree, iree, line):
-    ours, theirs = tinyiree(f"run --module=m.mlir --device=local-sync {line}"), iree(line)
+    ours, theirs = tinyiree(f"run --module=m.mlir --device=local-sync:// {line}"), iree(line)
     assert (ours.exit_code, theirs.returncode) == (0, 0)
     assert ours.stdout == theirs.stdout
 
@@ -81,9 +95,10 @@ def test_both_fail(tinyiree, iree, line):
 
 
 def test_both_write_the_same_files(tinyiree, iree):
-    iree(f"{DOUBLE} --output=@theirs.bin --output=+theirs.bin")
-    tinyiree(f"run m.mlir {DOUBLE} --output=@ours.bin --output=+ours.bin")
-    assert Path("ours.bin").read_bytes() == Path("theirs.bin").read_bytes()
+    for first, second in "++", "++", "@+", "+@", "@@":
+        iree(f"{DOUBLE} --output={first}theirs.bin --output={second}theirs.bin")
+        tinyiree(f"run m.mlir {DOUBLE} --output={first}ours.bin --output={second}ours.bin")
+        assert Path("ours.bin").read_bytes() == Path("theirs.bin").read_bytes()
 
     iree(f"{SCALE} --output=@theirs.npy")
     tinyiree(f"run m.mlir {SCALE} --output=@ours.npy")

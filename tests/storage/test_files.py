@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tinyiree import Error
-from tinyiree.storage.files import replacing, write_file
+from tinyiree.storage.files import append_file, replacing, write_file
 
 posix = pytest.mark.skipif(os.name != "posix", reason="modes, links and pipes")
 
@@ -87,6 +87,21 @@ def test_a_mounted_file_is_written_in_place(old, monkeypatch):
     monkeypatch.setattr(Path, "replace", busy)
     write_file(old, "new")
     assert old.read_text() == "new" and list(old.parent.iterdir()) == [old]
+
+
+@posix
+def test_a_failed_append_adds_nothing(old):
+    import resource
+
+    append_file(old, b"er")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, limits[1]))
+    try:
+        with pytest.raises(Error, match="File too large"):
+            append_file(old, bytes(2**21))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert old.read_text() == "older"
 
 
 @posix

@@ -10,6 +10,7 @@ import click
 import numpy as np
 
 from tinyiree.cli import options
+from tinyiree.cli.flags import IreeCommand
 from tinyiree.cli.loading import choose_call, read_source
 from tinyiree.cli.user_passes import pipeline_options
 from tinyiree.compiler import compile
@@ -19,7 +20,7 @@ FEWEST_CALLS = 5
 T = TypeVar("T")
 
 
-@click.command()
+@click.command(cls=IreeCommand)
 @options.call
 @pipeline_options
 @click.option(

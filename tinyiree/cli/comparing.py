@@ -17,12 +17,17 @@ def real_type(dtype: np.dtype) -> np.dtype:
 
 
 def difference(
-    got: np.ndarray, expected: np.ndarray, absolute: float, relative: float = 0.0
+    got: np.ndarray, expected: np.ndarray, absolute: float | None, relative: float = 0.0
 ) -> str | None:
-    """The first way in which `got` is wrong. Only floats are given the tolerances."""
+    """The first way in which `got` is wrong. Only floats are given the tolerances.
+
+    If `absolute` is None, the bits must be the same, even of a zero or a NaN.
+    """
     if (got.shape, got.dtype) != (expected.shape, expected.dtype):
         return f"metadata is {format_type(got)}; expected {format_type(expected)}"
-    if kind(got.dtype) in "fc":
+    if absolute is None:
+        close = got.view(f"V{got.itemsize}") == expected.view(f"V{got.itemsize}")
+    elif kind(got.dtype) in "fc":
         with np.errstate(all="ignore"):
             close = np.isclose(_widened(got), _widened(expected), relative, absolute, True)
     else:

@@ -1,6 +1,7 @@
 """Tensors as IREE's tools spell them: `2x2xf32=[1 2][3 4]`."""
 
 import re
+from typing import Any
 
 import numpy as np
 
@@ -33,7 +34,7 @@ def parse_type(text: str) -> TensorType:
 
 def parse_elements(text: str, type: TensorType) -> np.ndarray:
     """One element fills the tensor, and none stands for zero. Brackets mean nothing."""
-    words = re.findall(r"""[^\s,\[\]"']+""", text) or ["0"]
+    words = re.findall(r"""[^\s,\[\]"']+""", text) if text.strip("\t \"'") else ["0"]
     if len(words) not in (1, type.size):
         raise Error(f"{format_type(type)} has {type.size} elements, but {len(words)} are given")
     elements = np.array([_parse_element(word, type.dtype) for word in words], type.dtype)
@@ -42,8 +43,26 @@ def parse_elements(text: str, type: TensorType) -> np.ndarray:
     return elements.reshape(type.shape)
 
 
-def _parse_element(word: str, dtype: np.dtype) -> np.generic:
+def starts_with_number(text: str) -> bool:
+    """Tells the elements `+1 2` from the file `+1.bin`."""
+    word = re.split(r"[\s,]", text)[0]
     try:
+        complex(word if word.endswith("j") else _parse_real(word))
+    except (ValueError, OverflowError):
+        return False
+    return True
+
+
+def _parse_real(word: str) -> float:
+    return float.fromhex(word) if "0x" in word.lower() else float(word)
+
+
+def _parse_element(word: str, dtype: np.dtype) -> np.generic:
+    if kind(dtype) in "iu" and re.fullmatch(r"[+-]?0+([89]|[1-9][0-9]+)", word):
+        raise Error(f"{word!r} starts with 0, which IREE reads as octal: leave the 0 out")
+    try:
+        if "_" in word:  # IREE would stop reading there
+            raise ValueError
         with np.errstate(over="ignore"):
             match kind(dtype):
                 case "b":
@@ -56,7 +75,9 @@ def _parse_element(word: str, dtype: np.dtype) -> np.generic:
                 case "c" if re.fullmatch(f"[0-9a-fA-F]{{{2 * dtype.itemsize}}}", word):
                     return np.frombuffer(bytes.fromhex(word), dtype)[0]
                 case letter:
-                    element = dtype.type(complex(word) if letter == "c" else float(word))
+                    value: Any = complex(word) if letter == "c" else _parse_real(word)
+                    # As in IREE, a 16-bit float is rounded to 32 bits first.
+                    element = dtype.type(np.float32(value) if dtype.itemsize == 2 else value)
                     if not np.isinf(element) or "inf" in word.lower():
                         return element
     except (KeyError, ValueError, OverflowError):
@@ -83,4 +104,6 @@ def _format_elements(array: np.ndarray, most: int) -> str:
 def format_element(element: np.generic) -> str:
     if kind(element.dtype) in "bc":  # IREE shows the bytes of these
         return element.tobytes().hex().upper()
-    return f"{element.item():G}" if kind(element.dtype) == "f" else str(element)
+    if kind(element.dtype) == "f":  # Python drops the sign of a NaN, and C keeps it
+        return "-" * bool(np.signbit(element)) + f"{abs(element.item()):G}"
+    return str(element)

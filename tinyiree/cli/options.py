@@ -30,7 +30,11 @@ source = combined(
 
 # Not a Choice, since a file that --load runs may add a device.
 device = click.option(
-    "--device", metavar=f"[{'|'.join(DEVICES)}]", default=DEFAULT_DEVICE, show_default=True
+    "--device",
+    metavar=f"[{'|'.join(DEVICES)}]",
+    default=DEFAULT_DEVICE,
+    show_default=True,
+    callback=lambda _context, _option, name: name.removesuffix("://"),  # as IREE lists its devices
 )
 
 # The second spelling of a flag is the one that older releases of IREE used.
@@ -70,5 +74,8 @@ call = combined(
         type=click.IntRange(1, MOST_WORKERS),
         metavar="N",
         help="Threads for local-task.  [default: one for each core]",
+    ),
+    click.option(  # only for --help: `IreeCommand` has read the file by the time click looks
+        "--flagfile", metavar="FILE", expose_value=False, help="More flags, one on each line."
     ),
 )

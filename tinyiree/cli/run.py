@@ -1,5 +1,6 @@
 """`tinyiree run`, which follows `iree-run-module` in its flags, its output and its exit status."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,13 +9,15 @@ import numpy as np
 
 from tinyiree.cli import options
 from tinyiree.cli.comparing import difference, real_type, rounding_tolerance
+from tinyiree.cli.flags import IreeCommand
 from tinyiree.cli.loading import choose_call, leaf_types, leaves, read_source
 from tinyiree.cli.notation import format_array
 from tinyiree.cli.user_passes import pipeline_options
-from tinyiree.cli.values import read_values, write_value
+from tinyiree.cli.values import read_values, write_values
 from tinyiree.errors import Error
 from tinyiree.interpreter import interpret
 from tinyiree.ir import Function
+from tinyiree.ir.syntax.source import brief
 from tinyiree.ir.types import ELEMENT_NAMES
 from tinyiree.passes.pipeline import Pipeline
 
@@ -27,7 +30,7 @@ def _tolerance_option(name: str, default: float, help: str) -> options.Decorator
     return click.option(name, type=type, default=default, metavar="X", help=f"{help} ({default}).")
 
 
-@click.command()
+@click.command(cls=IreeCommand)
 @options.call
 @pipeline_options
 @click.option(
@@ -44,6 +47,12 @@ def _tolerance_option(name: str, default: float, help: str) -> options.Decorator
     multiple=True,
     metavar="VALUE",
     help=f"What the next result must be, spelled like an input, or '{IGNORED}'.",
+)
+@click.option(
+    "--equality_mode",
+    type=click.Choice(["approximate", "exact"]),
+    default="approximate",
+    help="Whether an expected float gets a tolerance (the default), or must have the same bits.",
 )
 @click.option("--verify", is_flag=True, help="Compare the results with the interpreter's.")
 @click.option("--interpret", "use_interpreter", is_flag=True, help="Interpret; compile nothing.")
@@ -74,6 +83,7 @@ def run(
     workers: int | None,
     outputs: tuple[str, ...],
     expectations: tuple[str, ...],
+    equality_mode: str,
     verify: bool,
     use_interpreter: bool,
     sanitize: bool,
@@ -111,8 +121,7 @@ def run(
     for place, result in zip(outputs, results):
         if place == "-":
             click.echo(f"hal.buffer_view\n{format_array(result, most)}")
-        elif place:
-            write_value(place, result)
+    write_values((place, x) for place, x in zip(outputs, results) if place not in ("", "-"))
     if not (outputs or expected or verify):
         for number, result in enumerate(results):
             click.echo(f"result[{number}]: hal.buffer_view\n{format_array(result, most)}")
@@ -121,8 +130,9 @@ def run(
     if expected:
         names = [ELEMENT_NAMES[real_type(result.dtype)] for result in results]
         absolute = [tolerances.get(f"expected_{name}_threshold", 0.0) for name in names]
+        allowed = [None] * len(names) if equality_mode == "exact" else absolute
         relative = tolerances["expected_rtol"]
-        verdicts.append(_judge(results, expected, absolute, relative, "their expected", most))
+        verdicts.append(_judge(results, expected, allowed, relative, "their expected", most))
     if verify:
         right = oracle()
         absolute = [rounding_tolerance(module, each) for each in right]
@@ -132,6 +142,10 @@ def run(
 
 def _read_expectations(spellings: Sequence[str]) -> list[np.ndarray | None]:
     given = [spelling for spelling in spellings if spelling != IGNORED]
+    for spelling in given:
+        if signed := re.match(r"\s*([0-9]+x)*s(i[0-9]+)", spelling):
+            advice = f"write {signed[2]}, which is the type of a signed result"
+            raise Error(f"--expected_output={brief(spelling)}: {advice}")
     expected: list[np.ndarray | None] = [*read_values("--expected_output", given)]
     if IGNORED in spellings and len(expected) != len(given):
         raise Error(f"{IGNORED} cannot be mixed with *FILE: use @FILE and +FILE")
@@ -151,7 +165,7 @@ def _check_count(flag: str, given: Sequence[object], function: Function) -> None
 def _judge(
     results: Sequence[np.ndarray],
     expected: Sequence[np.ndarray | None],
-    absolute: Sequence[float],
+    absolute: Sequence[float | None],
     relative: float,
     whose: str,
     most: int,

@@ -22,10 +22,33 @@ def write_file(path: str | PathLike[str], data: str | bytes) -> None:
 @contextmanager
 def replacing(path: str | PathLike[str]) -> Iterator[IO[bytes]]:
     """A new file, which takes the place of `path` unless the block raises."""
+    place = Path(path)
+    with (
+        _reporting(path),
+        place.open("wb") if _cannot_be_renamed_over(place) else _renamed_over(place) as file,
+    ):
+        yield file
+
+
+def append_file(path: Path, data: bytes) -> None:
+    """After a failure, the file is cut back to what it held."""
+    if not os.path.exists(path):
+        return write_file(path, data)
+    with _reporting(path):
+        size = path.stat().st_size
+        try:
+            with path.open("ab") as file:
+                file.write(data)
+        except BaseException:
+            with suppress(OSError):  # a pipe cannot be cut
+                os.truncate(path, size)
+            raise
+
+
+@contextmanager
+def _reporting(path: str | PathLike[str]) -> Iterator[None]:
     try:
-        place = Path(path)
-        with place.open("wb") if _cannot_be_renamed_over(place) else _renamed_over(place) as file:
-            yield file
+        yield
     except (OSError, ValueError) as error:
         raise Error(f"cannot write {path}: {getattr(error, 'strerror', None) or error}") from None
 
