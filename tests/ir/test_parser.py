@@ -286,7 +286,7 @@ def test_mistakes(line, cause):
         ("%0 = stablehlo.abs %x : tensor<2x!quant.uniform<i8<-9:9>:f32, 0.5:3>>", "scales"),
         ("%0 = stablehlo.optimization_barrier %x : !stablehlo.token", "host I/O"),
         ("%0 = stablehlo.create_token : !stablehlo.token", "host I/O"),
-        (f'%0 = "stablehlo.all_gather"(%x) {{flag}} : ({T}) -> {T}', "single device"),
+        (f'%0 = "sdy.manual_computation"(%x) : ({T}) -> {T}', "a single one"),
         ("%0 = scf.for %i = %a to %b step %c iter_args(%d = %x) -> (f32) {", "scf dialect"),
         (f"%0 = math.log10 %x : {T}", "StableHLO's ops"),
         ("%t = arith.constant true %0 = arith.addi %t, %t : i1", "use andi"),

@@ -23,6 +23,7 @@ BYTECODE = (
     "this is MLIR bytecode, and tinyiree reads text: convert it with `stablehlo-opt FILE` "
     "(`stablehlo-translate --deserialize FILE` for a portable artifact), or in JAX use `.as_text()`"
 )
+DEVICE_COUNTS = ("mhlo.num_replicas", "mhlo.num_partitions")
 INITIALIZER = "util.initializer"
 ZIP = "this is a zip file, not text: open a saved program with `tinyiree.load`, or name it *.tiree"
 
@@ -125,6 +126,8 @@ def _functions(source: Source, document: Document) -> list[OpSyntax]:
     """The functions and globals of the text, whether or not a module encloses them."""
     statements = document.statements
     while len(statements) == 1 and statements[0].name in ("builtin.module", "module"):
+        counts = [statements[0].attributes.get(name, 1) for name in DEVICE_COUNTS]
+        document.has_several_devices |= counts != [1, 1]
         statements = [each for block in statements[0].regions for each in block.statements]
     for number, each in enumerate(statements):
         location = source.location(each.start)

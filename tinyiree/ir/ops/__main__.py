@@ -1,6 +1,7 @@
 """Prints the reference of ops: `python -m tinyiree.ir.ops > docs/ops.md`."""
 
 from tinyiree.ir.definitions import DEFINITIONS, Attribute, Definition
+from tinyiree.ir.syntax import custom_calls
 from tinyiree.ir.syntax.dialects import REFUSED
 from tinyiree.ir.syntax.translations import TRANSLATIONS
 from tinyiree.ir.types import ELEMENT_TYPES
@@ -19,6 +20,13 @@ The interpreter computes functions such as `exp`, and products of matrices, in d
 and rounds the result once. So it does for sums of narrower floats; a long sum of f64 is a tree.
 
 In the tables, an attribute in brackets may be left out. An op marked * is elementwise.
+"""
+CALLS = """\
+A collective must be in a program for one device, which gets back what it sends.
+
+A `custom_call` may carry any attribute. Besides the checks, these targets become ops too:
+{targets}.
+`@ApproxTopK` is exact, and those that place a tensor do nothing. Any other target is refused.
 """
 
 
@@ -49,6 +57,7 @@ def reference() -> str:
         lines += [*map(_row, entries), ""]
     lines += ["## Other spellings", "", "The parser turns these into the ops above.", ""]
     lines += [", ".join(f"`{name}`" for name in sorted(TRANSLATIONS)), ""]
+    lines += [CALLS.format(targets=", ".join(f"`@{name}`" for name in custom_calls.TARGETS))]
     lines += ["## Out of scope", "", "Ops that match these patterns raise `UnsupportedError`.", ""]
     lines += [f"- `{pattern}`: {advice}." for pattern, advice in REFUSED.items()]
     return "\n".join(lines)

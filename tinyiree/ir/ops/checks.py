@@ -124,11 +124,7 @@ def expect_false(op: Operation, got: Array) -> None:
 def _as_check(op: Operation) -> Operation:
     target = op["call_target_name"]
     if target not in TARGETS:
-        raise UnsupportedError(
-            f"@{target} is native code outside the program, which tinyiree cannot call; write that "
-            "step with ordinary ops. JAX does so for Cholesky and triangular solves under "
-            "tinyiree.jit, or if you export with platforms=['tpu']"
-        )
+        raise UnsupportedError(f"@{target} is no check, and the parser alone reads other targets")
     return complete(replace(op, name=target, attributes=TARGETS[target]))
 
 
@@ -154,6 +150,6 @@ def _as_check(op: Operation) -> Operation:
     any_operands=True,
 )
 def custom_call(op: Operation, *operands: Array) -> None:
-    """Only `@check.expect_eq`, `@check.expect_almost_eq` (1e-3), `@check.expect_close` (3 ULP)."""
+    """`@check.expect_eq`, `@check.expect_almost_eq` (1e-3) or `@check.expect_close` (3 ULP)."""
     check = _as_check(op)
     definition(check.name).evaluate(check, *operands)

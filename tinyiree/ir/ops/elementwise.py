@@ -19,8 +19,10 @@ from tinyiree.ir.ops.constraints import (
     require_kind,
     types_of,
 )
-from tinyiree.ir.ops.numerics import widened
-from tinyiree.ir.types import TensorType, Type, kind
+from tinyiree.ir.ops.numerics import widened, widest
+from tinyiree.ir.types import F64, TensorType, Type, kind
+
+F64_ULPS = 4
 
 
 def elementwise(
@@ -47,7 +49,7 @@ def elementwise(
             raise UnsupportedError(f"the spec gives no result for {first.type}; {advice}")
         require_kind("I1", first, kinds)
         if "result_accuracy" in op.attributes:
-            _check_accuracy(dict(op["result_accuracy"]))
+            _check_accuracy(op, dict(op["result_accuracy"]))
         return [TensorType(first.shape, result(first.dtype))]
 
     def register(function: Meaning) -> Meaning:
@@ -71,13 +73,20 @@ def elementwise(
     return register
 
 
-def _check_accuracy(request: dict[str, Any]) -> None:
-    """The accuracy that an op asks for is a hint, unless it gives numbers to be held to."""
+def _check_accuracy(op: Operation, request: dict[str, Any]) -> None:
+    """Narrower floats can meet any tolerance, by way of f64. For f64 there is no such way."""
     mode = request.get("mode", "DEFAULT")
-    tolerances = [request.get(name, 0) for name in ("atol", "rtol", "ulps")]
+    atol, rtol, ulps = tolerances = [request.get(name, 0) for name in ("atol", "rtol", "ulps")]
     valid = all(NUMBER.accepts(each) and each >= 0 for each in tolerances)
     require(valid, "", f"the tolerances of result_accuracy must be 0 or more, not {tolerances}")
-    if mode == "TOLERANCE":
-        raise UnsupportedError("kernels promise no given tolerance; ask for HIGHEST, or use f64")
-    require(mode in ("DEFAULT", "HIGHEST"), "", f"result_accuracy has no mode {mode}")
-    require(not any(tolerances), "", f"mode {mode} takes no tolerances, but has {tolerances}")
+    require(mode in ("DEFAULT", "HIGHEST", "TOLERANCE"), "", f"result_accuracy has no mode {mode}")
+    if mode != "TOLERANCE":
+        require(not any(tolerances), "", f"mode {mode} takes no tolerances, but has {tolerances}")
+        return
+    require(any(tolerances), "", "mode TOLERANCE needs an atol, an rtol or ulps above 0")
+    dtype = op.operands[0].dtype
+    if dtype == widest(dtype) and max(ulps, max(atol, rtol) / np.finfo(F64).eps) < F64_ULPS:
+        raise UnsupportedError(
+            f"in double precision, kernels promise no less than {F64_ULPS} units in the last "
+            "place; allow that many, or ask for HIGHEST"
+        )

@@ -7,7 +7,8 @@ resolver.py       records -> functions of the IR. For each op, it calls on these
   types.py          the text of a type -> a type
   attributes.py     attributes, however they are spelled -> flat, plain Python
   literals.py       the text of a constant -> an array
-  translations.py   an op of math, arith, util or check -> our ops
+  translations.py   an op of math, arith, util or check -> our ops. So do broadcasts.py,
+                    collectives.py and custom_calls.py for theirs
 
 spelling.py is the way back, for printer.py. outline.py finds the functions in a faulty text.
 """

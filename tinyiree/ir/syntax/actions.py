@@ -87,7 +87,7 @@ class Actions:
     # Structure
 
     def module(self, parts: Parts) -> OpSyntax:
-        return OpSyntax("builtin.module", parts[0].start_pos, regions=[parts[-1]])
+        return OpSyntax("builtin.module", parts[0].start_pos, [], [], parts[2] or {}, [parts[-1]])
 
     def function(self, parts: Parts) -> OpSyntax:
         keyword, visibility, name, parameters, outputs, attributes, body = parts

@@ -10,6 +10,7 @@ from tinyiree.errors import Error, UnsupportedError
 from tinyiree.ir.definitions import suggestion
 from tinyiree.ir.limits import MAX_ATTRIBUTE_ELEMENTS, MAX_NESTING
 from tinyiree.ir.syntax.actions import unique
+from tinyiree.ir.syntax.custom_calls import wanted_attributes
 from tinyiree.ir.syntax.literals import read_elements
 from tinyiree.ir.syntax.records import Dense, Signature, TupleSyntax
 from tinyiree.ir.syntax.source import brief
@@ -74,6 +75,10 @@ RENAMED = {
     ("check.expect_almost_eq", "atol"): "tolerance",
     ("check.expect_almost_eq_const", "atol"): "tolerance",
 }
+REFUSED = {
+    ("stablehlo.dot_general", "block_scaling_config"): "multiply the operands by their scales",
+    ("stablehlo.dot_general", "sparsity_config"): "use dense operands",
+}
 # Hints that cannot change a result. So is any attribute with a dot in its name.
 DISCARDED = {"composite_attributes", "fastmath", "overflowFlags", "arg_attrs", "res_attrs"}
 DISCARDED |= {"inlining_policy", "is_immutable", "tied_operands"}  # those of the util dialect
@@ -101,10 +106,14 @@ def read_attributes(
             return tuple(plain(inner, aliases, depth + 1) for inner in value)
         return value
 
+    if name == "stablehlo.custom_call":
+        written = wanted_attributes(written)
+    else:
+        written = {key: each for key, each in written.items() if not _is_hint(key)}
     entries = []
     for key, value in written.items():
-        if "." in key or key in DISCARDED:
-            continue
+        if (name, key) in REFUSED:
+            raise UnsupportedError(f"the {key} of {name} is not supported: {REFUSED[name, key]}")
         if isinstance(value, Token) and value in aliases:
             value = aliases[value]
         if isinstance(value, Dense) and _stays_array(name, key, value):
@@ -120,6 +129,10 @@ def read_attributes(
     if isinstance(reversal, tuple) and all(flag in (0, 1) for flag in reversal):
         attributes["window_reversal"] = tuple(map(bool, reversal))
     return attributes
+
+
+def _is_hint(key: str) -> bool:
+    return "." in key or key in DISCARDED
 
 
 def _stays_array(name: str, key: str, dense: Dense) -> bool:

@@ -13,12 +13,9 @@ SYNONYMS = {"call": "func.call", "std.call": "func.call", "util.call": "func.cal
 # Here a name close to one of ours may well be a real op, as math.log10 is.
 PARTLY_KNOWN = {"arith", "chlo", "math", "ml_program", "sdy", "util"}
 
-# StableHLO's ops that we lack: a pattern for their names, and what to do instead.
+# Ops of StableHLO and its kin that we lack: a pattern for their names, and what to do instead.
 REFUSED = {
-    r"all_(gather|reduce|to_all)|collective_\w+|reduce_scatter|cross-replica-sum"
-    r"|(partition|replica)_id|async_\w+": (
-        "it works across devices; export the program for a single device"
-    ),
+    r"async_\w+": "it waits for other devices; use the op in its region by itself",
     r"infeed|outfeed|send|recv|after_all|create_token": (
         "it serves host I/O; pass data as arguments and results, and remove debug prints"
     ),
@@ -30,6 +27,8 @@ REFUSED = {
     r"rng": "its state is hidden; use stablehlo.rng_bit_generator, or jax.random with a key",
     r"torch_index_select": "use stablehlo.gather",
     r"unary_einsum": "use stablehlo.transpose and stablehlo.reduce",
+    r"manual_computation": "it works across several devices; export the program for a single one",
+    r"ragged_dot|scan": "JAX writes it for a TPU or a GPU; export for a CPU, or use tinyiree.jit",
 }
 
 
@@ -55,7 +54,7 @@ def _refusal(name: str, dialect: str, short: str) -> Error:
         "util.initializer",
     ):
         return Error(f"{name} cannot stand inside a function: is a '}}' missing above?")
-    if dialect in ("stablehlo", "mhlo"):
+    if dialect in ("stablehlo", "mhlo", "chlo", "sdy"):
         for pattern, advice in REFUSED.items():
             if re.fullmatch(pattern, short):
                 return UnsupportedError(f"{name} is not supported: {advice}")

@@ -77,3 +77,4 @@ class Document:
     statements: list[OpSyntax]
     aliases: dict[str, Any]
     resources: dict[str, Span | np.ndarray]  # a saved program has its arrays beside the text
+    has_several_devices: bool = False  # by its module's attributes

@@ -14,6 +14,7 @@ from tinyiree.ir.core import Function, Operation, Region, Value
 from tinyiree.ir.definitions import complete, suggestion
 from tinyiree.ir.limits import MAX_NESTING
 from tinyiree.ir.syntax.attributes import read_attributes
+from tinyiree.ir.syntax.collectives import COLLECTIVES, REDUCING, several_devices
 from tinyiree.ir.syntax.declarations import GLOBALS, read_global
 from tinyiree.ir.syntax.dialects import RETURNS, canonical_name
 from tinyiree.ir.syntax.literals import read_constant
@@ -143,22 +144,28 @@ class _Resolver:
         regions = tuple(self.region(block, depth + 1) for block in syntax.regions)
         op = Operation(name, operands, results, attributes, regions, builder.location)
         if name in TRANSLATIONS:
-            op = self.translate(op, builder)
-        results = builder.insert(complete(op))
+            results = self.translate(op, builder)
+        else:
+            results = builder.insert(complete(op))
         for token, count in syntax.results:
             self.define(token, results[:count])
             results = results[count:]
 
-    def translate(self, op: Operation, builder: Builder) -> Operation:
-        """Builds the ops that mean `op`, and takes back the last one, to stand in its place."""
-        if op.regions:
+    def translate(self, op: Operation, builder: Builder) -> tuple[Value, ...]:
+        """Builds the ops that mean `op`. A last one that gives the results takes their names."""
+        if op.regions and op.name not in REDUCING:
             raise Error(f"{op.name} has no regions")
-        TRANSLATIONS[op.name](op, builder)
-        last = builder.operations.pop()
-        made, declared = ([value.type for value in each.results] for each in (last, op))
+        if op.name in COLLECTIVES and self.document.has_several_devices:
+            raise several_devices(op)
+        before = len(builder.operations)
+        answer = TRANSLATIONS[op.name](op, builder)
+        results = builder.operations[-1].results if answer is None else tuple(answer)
+        made, declared = ([value.type for value in each] for each in (results, op.results))
         if made != declared:
             raise Error(f"{op.name} gives {listed(made)}, but declares {listed(declared)}")
-        return replace(last, results=op.results)
+        if len(builder.operations) == before or results != builder.operations[-1].results:
+            return results
+        return builder.insert(complete(replace(builder.operations.pop(), results=op.results)))
 
     # Values
 

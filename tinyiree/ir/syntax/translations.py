@@ -1,9 +1,8 @@
 """Ops of the math, arith, util and check dialects, said again with the ops that we have.
 
-A translation builds one op or more. The last one takes the place, and the names, of the original.
+The table at the end holds all translations, those from the neighbouring files too.
 """
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -12,7 +11,10 @@ from tinyiree.errors import Error, UnsupportedError
 from tinyiree.ir.builder import Builder
 from tinyiree.ir.core import Operation, Value
 from tinyiree.ir.globals import LOAD, STORE
-from tinyiree.ir.syntax.source import brief
+from tinyiree.ir.syntax.broadcasts import BROADCASTS
+from tinyiree.ir.syntax.collectives import COLLECTIVES
+from tinyiree.ir.syntax.custom_calls import custom_call
+from tinyiree.ir.syntax.expecting import Translation, expect
 from tinyiree.ir.types import BOOL, TensorType, kind
 
 FLOAT_OPS = {
@@ -92,14 +94,6 @@ OPPOSITES = {
 }
 
 
-def _expect(op: Operation, operands: int, results: int, *attributes: str) -> None:
-    if (len(op.operands), len(op.results)) != (operands, results):
-        raise Error(f"{op.name} takes {operands} operands and gives {results} results")
-    for key in op.attributes:
-        if key not in attributes:
-            raise UnsupportedError(f"the attribute {brief(key)} of {op.name} is not supported")
-
-
 def _require_kinds(op: Operation, values: tuple[Value, ...], kinds: str) -> None:
     for value in values:
         if value.dtype == BOOL and "i" in kinds and "b" not in kinds:
@@ -127,14 +121,14 @@ def _rename(name: str, kinds: str, op: Operation, builder: Builder) -> None:
 
 
 def _on_unsigned(name: str, op: Operation, builder: Builder) -> None:
-    _expect(op, 2, 1)
+    expect(op, 2, 1)
     _require_kinds(op, op.operands, "i")
     result = builder.op(name, *_unsigned(builder, *op.operands))
     builder.convert(result, op.operands[0].dtype)
 
 
 def _cast(source: str, target: str, op: Operation, builder: Builder) -> None:
-    _expect(op, 1, 1)
+    expect(op, 1, 1)
     _require_kinds(op, op.operands, "bi" if source == "u" else source)
     _require_kinds(op, op.results, "i" if target == "u" else target)
     value = op.operands[0]
@@ -147,7 +141,7 @@ def _cast(source: str, target: str, op: Operation, builder: Builder) -> None:
 
 def _ignoring_nan(name: str, op: Operation, builder: Builder) -> None:
     """maxnumf and minnumf give the other operand where one is NaN."""
-    _expect(op, 2, 1)
+    expect(op, 2, 1)
     _require_kinds(op, op.operands, "f")
     left, right = op.operands
 
@@ -159,7 +153,7 @@ def _ignoring_nan(name: str, op: Operation, builder: Builder) -> None:
 
 
 def _predicate(op: Operation) -> str:
-    _expect(op, 2, 1, "predicate")
+    expect(op, 2, 1, "predicate")
     known = PREDICATES[op.name].split()
     predicate = op.attributes.get("predicate")
     if isinstance(predicate, int) and 0 <= predicate < len(known):
@@ -204,7 +198,7 @@ def _literal(op: Operation, builder: Builder) -> Value:
 
 
 def _unfoldable_constant(op: Operation, builder: Builder) -> None:
-    _expect(op, 0, 1, "value")
+    expect(op, 0, 1, "value")
     builder.op("optimization_barrier", _literal(op, builder))
 
 
@@ -215,7 +209,7 @@ def _expect_constant(name: str, op: Operation, builder: Builder) -> None:
 
 
 def _top_k(op: Operation, builder: Builder) -> None:
-    _expect(op, 1, 2, "k", "largest")
+    expect(op, 1, 2, "k", "largest")
     if op.attributes.get("largest", True) is not True:
         raise UnsupportedError("mhlo.topk of the smallest is not supported: use stablehlo.sort")
     attributes = {key: value for key, value in op.attributes.items() if key == "k"}
@@ -223,13 +217,13 @@ def _top_k(op: Operation, builder: Builder) -> None:
 
 
 def _unchanged(op: Operation, builder: Builder) -> None:
-    _expect(op, 1, 1)
+    expect(op, 1, 1)
     builder.op("convert", op.operands[0], type=op.operands[0].type)
 
 
 def _static_iota(op: Operation, builder: Builder) -> None:
     """The result's type is static, so the operand can only say that shape again."""
-    _expect(op, 1, 1, "iota_dimension")
+    expect(op, 1, 1, "iota_dimension")
     (shape,) = op.operands
     agrees = shape.shape == (op.result.rank,) and kind(shape.dtype) in "iu"
     if not agrees or (shape.constant is not None and tuple(shape.constant) != op.result.shape):
@@ -237,7 +231,9 @@ def _static_iota(op: Operation, builder: Builder) -> None:
     builder.insert(Operation("stablehlo.iota", (), op.results, op.attributes, (), op.location))
 
 
-TRANSLATIONS: dict[str, Callable[[Operation, Builder], None]] = {
+TRANSLATIONS: dict[str, Translation] = {
+    **BROADCASTS,
+    **COLLECTIVES,
     **{old: partial(_rename, new, "f") for old, new in FLOAT_OPS.items()},
     **{old: partial(_rename, new, "i") for old, new in INTEGER_OPS.items()},
     **{old: partial(_rename, new, "bi") for old, new in BITWISE_OPS.items()},
@@ -257,6 +253,7 @@ TRANSLATIONS: dict[str, Callable[[Operation, Builder], None]] = {
     "mhlo.topk": _top_k,
     "ml_program.global_load_const": partial(_rename, LOAD, ""),
     "sdy.sharding_constraint": _unchanged,
+    "stablehlo.custom_call": custom_call,
     "stablehlo.dynamic_iota": _static_iota,
     "util.global.load": partial(_rename, LOAD, ""),
     "util.global.store": partial(_rename, STORE, ""),

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from tinyiree.errors import UnsupportedError
 from tinyiree.ir import Builder, Module, Operation, TensorType, Value, remark, rewrite
 from tinyiree.ir.builder import Results
+from tinyiree.ir.definitions import definition
 from tinyiree.ir.rewriting import has_effect, map_bodies
 from tinyiree.passes.decompose import (  # noqa: F401  (importing a topic registers its rules)
     aggregates,
@@ -18,6 +19,8 @@ from tinyiree.passes.decompose import (  # noqa: F401  (importing a topic regist
     elementwise,
     floats,
     fourier,
+    householder,
+    jacobi,
     linear_algebra,
     random_bits,
     regions,
@@ -81,6 +84,8 @@ def decompose(module: Module) -> Module:
 
 
 def _replacement(op: Operation, builder: Builder) -> Results | None:
+    if "result_accuracy" in op.attributes and not definition(op.name).decomposition:
+        return elementwise.meet_accuracy(op, builder)
     rules = rules_for(op)
     if rules and op.name not in CORE_OPS and _all_empty(op.results) and not has_effect(op):
         return [builder.like(result, 0) for result in op.results]  # nothing to compute

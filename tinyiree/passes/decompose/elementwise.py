@@ -3,6 +3,7 @@
 import math
 
 from tinyiree.ir import Builder, Operation, Value
+from tinyiree.ir.ops.numerics import widest
 from tinyiree.passes.decompose.notation import (
     Tensor,
     conjugate,
@@ -15,6 +16,13 @@ from tinyiree.passes.decompose.notation import (
     where,
 )
 from tinyiree.passes.decompose.registry import decomposes, formula, operands
+
+
+def meet_accuracy(op: Operation, builder: Builder) -> Value:
+    """An op that asks for more than the default accuracy is computed in f64, and rounded once."""
+    (x,) = operands(op, builder)
+    is_default = dict(op["result_accuracy"]).get("mode", "DEFAULT") == "DEFAULT"
+    return (x if is_default else x.astype(widest(x.dtype))).apply(op.name).astype(x.dtype).value
 
 
 @formula("clamp", at_least=None)

@@ -222,21 +222,35 @@ def stack(tensors: Sequence[Tensor], axis: int) -> Tensor:
     return concatenate([each.reshape(*shape[:axis], 1, *shape[axis:]) for each in tensors], axis)
 
 
-def total(x: Tensor, axes: Sequence[int]) -> Tensor:
+def reduced(x: Tensor, name: str, axes: Sequence[int]) -> Tensor:
+    """Combines zero and the elements along some axes, with the op `name`."""
     scalar = TensorType((), x.dtype)
-    add = x.builder.region([scalar, scalar], lambda inner, a, b: inner.op("add", a, b))
+    combine = x.builder.region([scalar, scalar], lambda inner, a, b: inner.op(name, a, b))
     zero = x.wrap(x.builder.full((), 0, x.dtype))
-    return x.apply("reduce", zero, regions=[add], dimensions=axes)
+    return x.apply("reduce", zero, regions=[combine], dimensions=axes)
 
 
-def loop(count: int, step: Callable[..., Sequence[Tensor]], *state: Tensor) -> list[Tensor]:
+def total(x: Tensor, axes: Sequence[int]) -> Tensor:
+    return reduced(x, "add", axes)
+
+
+def loop(
+    count: int,
+    step: Callable[..., Sequence[Tensor]],
+    *state: Tensor,
+    only_if: Callable[..., Tensor] | None = None,
+) -> list[Tensor]:
     """`for i in range(count): state = step(i, *state)`, as a `while` op.
 
-    `step` builds in the loop's body, so it takes a tensor x from outside as `i.wrap(x.value)`.
+    It ends early once `only_if(*state)` is false. `step` builds in the loop's body, so it takes a
+    tensor x from outside as `i.wrap(x.value)`.
     """
+    if count == 0:
+        return list(state)
 
-    def condition(inner: Builder, i: Value, *_: Value) -> Value:
-        return (Tensor(inner, i) < count).value
+    def condition(inner: Builder, *values: Value) -> Value:
+        i, *carried = (Tensor(inner, value) for value in values)
+        return ((i < count) & only_if(*carried) if only_if else i < count).value
 
     def body(inner: Builder, *values: Value) -> list[Value]:
         i, *carried = (Tensor(inner, value) for value in values)
