@@ -129,6 +129,7 @@ def _functions(source: Source, document: Document) -> list[OpSyntax]:
         counts = [statements[0].attributes.get(name, 1) for name in DEVICE_COUNTS]
         document.has_several_devices |= counts != [1, 1]
         statements = [each for block in statements[0].regions for each in block.statements]
+    statements = [each for each in statements if each.name != "sdy.mesh"]  # as in the grammar
     for number, each in enumerate(statements):
         location = source.location(each.start)
         if each.name == "builtin.module":

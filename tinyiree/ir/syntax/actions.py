@@ -19,9 +19,10 @@ from tinyiree.ir.syntax.records import (
     Span,
     TupleSyntax,
 )
-from tinyiree.ir.syntax.source import brief
+from tinyiree.ir.syntax.source import brief, without_comments, without_gaps
 
 RESULT = re.compile(r"(%[\w.$-]+)(?:\s*:\s*(\d+))?")
+HAS_GAP = re.compile(r"\s")
 TENSOR = re.compile(r"tensor<\w+>")
 
 Parts = list[Any]  # a part in square brackets that is absent is None
@@ -66,7 +67,7 @@ class Actions:
         return Document(statements, aliases, resources)
 
     def alias(self, parts: Parts) -> tuple[str, Any]:
-        return str(parts[0]), parts[1] if parts[1:] else None
+        return str(parts[0]), parts[1]
 
     def resources(self, parts: Parts) -> dict[str, Span]:
         return unique(blob for section in parts for blob in section)
@@ -83,6 +84,11 @@ class Actions:
         return Span(start, start + len(token))
 
     DENSE = BLOB
+
+    def TYPE(self, token: Token) -> Token:
+        return token.update(value=without_gaps(token)) if HAS_GAP.search(token) else token
+
+    VALUE = ARRAY = OPAQUE = TYPE
 
     # Structure
 
@@ -153,7 +159,7 @@ class Actions:
         start = token.start_pos or 0
         return [
             (Token("VALUE", result[1], start + result.start()), int(result[2] or 1))
-            for result in RESULT.finditer(token)
+            for result in RESULT.finditer(without_comments(token))
         ]
 
     def generic(self, parts: Parts) -> OpSyntax:
@@ -251,9 +257,12 @@ class Actions:
 
     def typed(self, parts: Parts) -> Any:
         number, type = parts
-        if type in ("f16", "bf16", "f32", "f64", "i1"):
-            return Dense(self.BLOB(number), type, is_number=True)  # its hex digits are bits
-        return read_number(number)
+        if re.fullmatch(r"[su]?i([2-9]|[1-5]\d|6[0-4])|index", str(type)):
+            return read_number(number)
+        return Dense(self.BLOB(number), type, is_number=True)  # a float's hex digits are bits
+
+    def foreign(self, parts: Parts) -> Clause:
+        return Clause("foreign", None)
 
     def word(self, parts: Parts) -> bool | str:
         return {"true": True, "false": False}.get(parts[0], str(parts[0]))

@@ -12,7 +12,7 @@ from tinyiree.ir.limits import MAX_ATTRIBUTE_ELEMENTS, MAX_NESTING
 from tinyiree.ir.syntax.actions import unique
 from tinyiree.ir.syntax.custom_calls import wanted_attributes
 from tinyiree.ir.syntax.literals import read_elements
-from tinyiree.ir.syntax.records import Dense, Signature, TupleSyntax
+from tinyiree.ir.syntax.records import Clause, Dense, Signature, TupleSyntax
 from tinyiree.ir.syntax.source import brief
 from tinyiree.ir.syntax.types import read_element_type
 from tinyiree.ir.types import TensorType
@@ -100,6 +100,8 @@ def read_attributes(
             return _as_tuples(read(value))
         if isinstance(value, Signature | TupleSyntax):
             raise UnsupportedError("a type is not supported as an attribute: remove it")
+        if isinstance(value, Clause):
+            raise UnsupportedError("an attribute of this kind is not supported: remove it")
         if isinstance(value, dict):
             return tuple((key, plain(inner, aliases, depth + 1)) for key, inner in value.items())
         if isinstance(value, tuple):
@@ -108,6 +110,8 @@ def read_attributes(
 
     if name == "stablehlo.custom_call":
         written = wanted_attributes(written)
+    elif name.startswith("sdy."):
+        written = {}  # they say where a tensor lies
     else:
         written = {key: each for key, each in written.items() if not _is_hint(key)}
     entries = []
@@ -143,7 +147,7 @@ def _stays_array(name: str, key: str, dense: Dense) -> bool:
 
 
 def _follow(alias: Token, aliases: dict[str, Any]) -> Any:
-    if aliases.get(alias) is not None:
+    if alias in aliases:
         return aliases[alias]
     if "<" in alias:
         raise UnsupportedError(f"the attribute {brief(alias)} is not supported: remove it")

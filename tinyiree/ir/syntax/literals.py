@@ -10,7 +10,7 @@ from tinyiree.errors import Error
 from tinyiree.ir.constants import read_only
 from tinyiree.ir.definitions import suggestion
 from tinyiree.ir.syntax.records import Span
-from tinyiree.ir.syntax.source import brief
+from tinyiree.ir.syntax.source import brief, without_comments, without_gaps
 from tinyiree.ir.types import BOOL, ELEMENT_NAMES, TensorType, kind
 
 INTEGER = re.compile(r"[-+]?(\d{1,40}|0x[\da-fA-F]{1,40})", re.ASCII)
@@ -27,6 +27,7 @@ ELIDED = (
 
 
 def read_number(word: str) -> int | float:
+    word = without_gaps(word) if word.startswith(("-", "+")) else word
     if INTEGER.fullmatch(word):
         number = int(word, 16 if "x" in word else 10)
         if not -(2**63) <= number < 2**64:
@@ -41,16 +42,16 @@ def read_constant(text: str, span: Span, type: TensorType, resources: Resources)
     """The array that `dense<...>`, `dense_resource<...>` or a bare number spells."""
     start, end = span.start, span.end
     if not text.startswith("dense", start):
-        return read_elements(text[start:end], type)
+        return read_elements(without_gaps(text[start:end]), type)
     if text.startswith('dense<"0x', start) and text.endswith('">', start, end):
         data = _decode(text, start + len('dense<"0x'), end - len('">'))
         return _from_bytes(data, type, "the literal", may_be_splat=True)
-    body = text[text.index("<", start) + 1 : end - 1].strip()
+    body = without_comments(text[start : end - 1]).partition("<")[2].strip()
     if text.startswith("dense_resource", start):
         return _read_resource(text, body.strip('"'), type, resources)
     if body.startswith('"0x') and body.endswith('"'):
         return _from_bytes(_decode(body, 3, len(body) - 1), type, "the literal", may_be_splat=True)
-    return read_elements(re.sub("//.*", "", body), type)
+    return read_elements(re.sub(r"-\s+", "-", body), type)
 
 
 def _read_resource(text: str, name: str, type: TensorType, blobs: Resources) -> np.ndarray:

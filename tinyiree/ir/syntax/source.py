@@ -6,6 +6,9 @@ from bisect import bisect_right
 from tinyiree.errors import EXCERPT_WIDTH, Location
 
 LONGEST_EXCERPTED_COLUMN = 2000
+STRING = r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"'
+STRING_OR_COMMENT = re.compile(rf"({STRING})|//[^\r\n]*")
+GAP = r"(?:\s|//[^\r\n]*+)*+"  # what may stand between two tokens
 
 
 class Source:
@@ -29,3 +32,15 @@ def brief(text: object) -> str:
     """A piece of the user's text, cut short enough for a message."""
     text = str(text)
     return text if len(text) <= 80 else f"{text[:77]}..."
+
+
+def without_comments(text: str) -> str:
+    """Comments become spaces, so that all else stays in its place."""
+    if "//" not in text:
+        return text
+    return STRING_OR_COMMENT.sub(lambda found: found[1] or " " * len(found[0]), text)
+
+
+def without_gaps(text: str) -> str:
+    """`tensor <2 x f32>` as `tensor<2xf32>`. Two numbers stay two."""
+    return re.sub(r"(?<=\d)(\s)\s*(?=\d)|\s+", r"\1", without_comments(text))

@@ -252,6 +252,7 @@ TRANSLATIONS: dict[str, Translation] = {
     "mhlo.copy": partial(_rename, "optimization_barrier", ""),
     "mhlo.topk": _top_k,
     "ml_program.global_load_const": partial(_rename, LOAD, ""),
+    "sdy.reshard": _unchanged,
     "sdy.sharding_constraint": _unchanged,
     "stablehlo.custom_call": custom_call,
     "stablehlo.dynamic_iota": _static_iota,

@@ -8,7 +8,7 @@ import numpy as np
 from tinyiree.errors import Error, UnsupportedError
 from tinyiree.ir.definitions import suggestion
 from tinyiree.ir.limits import check_shape
-from tinyiree.ir.syntax.source import brief
+from tinyiree.ir.syntax.source import brief, without_gaps
 from tinyiree.ir.types import ELEMENT_NAMES, ELEMENT_TYPES, BufferType, TensorType
 
 SHAPED = re.compile(r"(tensor|memref)<((?:(?:\d++|\?|\*)x)*+)(.*)>", re.ASCII)
@@ -33,7 +33,7 @@ OTHER_NAMES = {str(dtype): name for dtype, name in ELEMENT_NAMES.items()} | {
 @lru_cache(maxsize=4096)
 def read_type(text: str, scalars: bool = False) -> TensorType:
     """With `scalars`, a bare `f32` stands for `tensor<f32>`."""
-    shaped = SHAPED.fullmatch("".join(text.split()))
+    shaped = SHAPED.fullmatch(without_gaps(text))
     if shaped is None:
         if text.partition("<")[0] in ("tensor", "memref"):
             raise Error(f"expected a shape and an element type, as in {text[:6]}<2x3xf32>")
