@@ -12,7 +12,7 @@ pytestmark = pytest.mark.skipif(
 
 
 def example(name, *needs):
-    for module in "torch", "torch_mlir", *needs:
+    for module in "torch", *needs:
         pytest.importorskip(module)
     return runpy.run_path(str(Path(__file__).parents[1] / "examples" / f"{name}.py"))
 

@@ -10,7 +10,7 @@ import tinyiree
 
 def test_importing_needs_no_extra():
     code = (
-        "import sys; sys.modules.update(jax=None, torch=None, torch_mlir=None)\n"
+        "import sys; sys.modules.update(jax=None, torch=None)\n"
         "from tinyiree import from_jax, from_torch, jit"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
@@ -18,7 +18,7 @@ def test_importing_needs_no_extra():
 
 @pytest.mark.parametrize(
     ("name", "module", "extra"),
-    [("jit", "jax", "jax"), ("from_jax", "jax", "jax"), ("from_torch", "torch_mlir", "torch")],
+    [("jit", "jax", "jax"), ("from_jax", "jax", "jax"), ("from_torch", "torch", "torch")],
 )
 def test_a_missing_extra_says_how_to_install_it(name, module, extra, monkeypatch):
     monkeypatch.setitem(sys.modules, module, None)

@@ -1,5 +1,8 @@
 """What torch-mlir and JAX leave in their StableHLO."""
 
+from pathlib import Path
+
+import numpy as np
 import pytest
 
 import tinyiree
@@ -31,3 +34,10 @@ def test_a_sharding_constraint_changes_nothing():
         }
       }"""
     assert tinyiree.interpret(text, [232, 843]).tolist() == [232, 843]
+
+
+def test_a_model_that_torch_mlir_wrote_gives_pytorchs_result():
+    images = np.sin(np.arange(50, dtype=np.float32)).reshape(2, 1, 5, 5)
+    result = tinyiree.interpret(Path(__file__).with_name("torch_mlir_sample.mlir"), images)
+    expected = [[0.02251768, 0.52467126, 0.45281097], [0.19515654, 0.61733413, 0.18750930]]
+    np.testing.assert_allclose(result, expected, rtol=1e-5)

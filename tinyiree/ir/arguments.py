@@ -12,7 +12,7 @@ from tinyiree.errors import Error
 from tinyiree.ir.core import Function, Module
 from tinyiree.ir.definitions import suggestion
 from tinyiree.ir.globals import is_global, visible
-from tinyiree.ir.types import ELEMENT_NAMES, TensorType, TupleType, Type, kind
+from tinyiree.ir.types import BF16, ELEMENT_NAMES, TensorType, TupleType, Type, kind
 
 
 def select_function(module: Module, name: str | None) -> Function:
@@ -104,6 +104,10 @@ def _convert(given: Any, expected: Type) -> Any:
 
 def _as_array(given: Any, dtype: type | None = None) -> np.ndarray:
     try:
+        if hasattr(given, "detach"):  # PyTorch hands NumPy no tensor that needs a gradient, or bf16
+            given = given.detach()
+            if str(given.dtype).endswith("bfloat16"):
+                given = np.asarray(given.float()).astype(BF16)
         array = np.asarray(given, dtype)
     except (TypeError, ValueError, RuntimeError) as error:
         raise Error(f"NumPy cannot make an array of it: {error}") from None

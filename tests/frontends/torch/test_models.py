@@ -11,7 +11,6 @@ import pytest
 import tinyiree
 
 torch = pytest.importorskip("torch")
-pytest.importorskip("torch_mlir")
 nn = torch.nn
 
 FULL_SIZE = os.environ.get("TINYIREE_TEST_FULL_SIZE") == "1"

@@ -1,0 +1,92 @@
+"""From what the user has to a graph of Core ATen. PyTorch does this, and we explain its errors."""
+
+import inspect
+import reprlib
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch.export import ExportedProgram
+from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
+from torch.utils._pytree import tree_map
+
+from tinyiree.errors import Error, Location, UnsupportedError
+from tinyiree.frontends.torch.decompositions import decompositions
+from tinyiree.frontends.torch.locations import caller, recording_users_lines
+from tinyiree.frontends.torch.tensors import to_torch
+from tinyiree.frontends.users_code import definition, raised_at, users_location
+
+
+@dataclass(frozen=True)
+class Exported:
+    program: ExportedProgram
+    model: torch.nn.Module
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    location: Location | None  # for whatever has no line of its own
+
+
+def export(model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Exported:
+    if isinstance(model, ExportedProgram):
+        if not args and not kwargs:
+            args, kwargs = model.example_inputs or ((), {})
+        model = model.module()  # exported again, so that open dimensions get these sizes
+    elif not callable(model):
+        takes = "a torch.nn.Module, a function or an ExportedProgram"
+        raise Error(f"from_torch takes {takes}, not {reprlib.repr(model)}")
+    elif not isinstance(model, torch.nn.Module):
+        model = _as_module(model)
+    args, kwargs = tree_map(_example, (args, kwargs))
+    location = _own_definition(model) or caller()
+    try:
+        with warnings.catch_warnings(), recording_users_lines():
+            # These two are about torch's own code.
+            warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)
+            warnings.filterwarnings("ignore", r"The tensor attributes self\S*\._flat_weights")
+            program = torch.export.export(model, args, kwargs, strict=False)
+            program = program.run_decompositions(decompositions())
+    except Exception as cause:
+        raise _explained(cause, raised_at(cause) or location) from cause
+    return Exported(program, model, args, kwargs, location)
+
+
+def _own_definition(model: torch.nn.Module) -> Location | None:
+    found = definition(inspect.unwrap(model.forward))
+    return found and users_location([(found.file, found.line, 0)])
+
+
+def _as_module(function: Callable[..., Any]) -> torch.nn.Module:
+    class Function(torch.nn.Module):
+        def forward(self, *args: Any, **kwargs: Any) -> Any:
+            return function(*args, **kwargs)
+
+    module = Function().eval()
+    if isinstance(owner := getattr(function, "__self__", None), torch.nn.Module):
+        module.model = owner  # a method, such as `model.encode`, whose buffers may change
+    return module
+
+
+def _example(argument: Any) -> Any:
+    """A copy, because torch.export takes one tensor that is passed twice for one argument."""
+    if isinstance(argument, np.ndarray | np.generic):
+        return to_torch(np.array(argument, order="C"))
+    if isinstance(argument, torch.Tensor):
+        return argument.detach().clone(memory_format=torch.contiguous_format)
+    return argument
+
+
+def _explained(cause: Exception, location: Location | None) -> Error:
+    if isinstance(cause, GuardOnDataDependentSymNode):
+        message = (
+            "Python's control flow here depends on the values in a tensor, which an export cannot "
+            "record. Use torch.cond or torch.while_loop, or choose with torch.where"
+        )
+        return UnsupportedError(message, location)
+    first_line = str(cause).strip().partition("\n")[0]
+    if "cache_utils" in first_line and "in output" in first_line:
+        message = "the model returns a cache, which is no tensor. Pass use_cache=False"
+        return UnsupportedError(message, location)
+    return Error(f"torch.export failed with {type(cause).__name__}: {first_line}", location)
