@@ -105,7 +105,7 @@ def test_gradients_of_attention():
 def test_what_is_refused():
     with pytest.raises(tinyiree.UnsupportedError, match=r"(?s)igamma.*lambda x: x\.igamma"):
         torch.compile(lambda x: x.igamma(x), backend="tinyiree")(torch.ones(2))
-    with pytest.raises(tinyiree.UnsupportedError, match="random numbers of aten.bernoulli"):
+    with pytest.raises(tinyiree.UnsupportedError, match=r"random numbers of aten.bernoulli"):
         torch.compile(lambda x: x.bernoulli(), backend="tinyiree")(torch.ones(2))
     with pytest.raises(Exception, match="there is no option 'speed'"):
         torch.compile(lambda x: -x, backend="tinyiree", options={"speed": 1})(torch.ones(2))

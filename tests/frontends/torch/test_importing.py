@@ -103,7 +103,7 @@ def test_an_option_that_a_rule_does_not_take_is_refused(monkeypatch):
 
     forgetful = replace(RULES["add.Tensor"], function=lambda x, y: x + y, arity=2)
     monkeypatch.setitem(RULES, "add.Tensor", forgetful)
-    with pytest.raises(tinyiree.UnsupportedError, match="add.Tensor: its option alpha=2"):
+    with pytest.raises(tinyiree.UnsupportedError, match=r"add.Tensor: its option alpha=2"):
         tinyiree.from_torch(lambda x: torch.add(x, x, alpha=2), X)
 
 
@@ -188,7 +188,7 @@ def test_a_check_names_the_first_node_that_differs(monkeypatch):
 
 def test_a_check_notices_what_the_export_did_not_record():
     counter = itertools.count()
-    with pytest.raises(tinyiree.Error, match="result 0 of what torch.export recorded"):
+    with pytest.raises(tinyiree.Error, match=r"result 0 of what torch.export recorded"):
         tinyiree.from_torch(lambda x: x + next(counter), X, check=True)
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from tinyiree.frontends.arrays.reductions import mean, reduce
-from tinyiree.frontends.arrays.shapes import along
 from tinyiree.passes.decompose.notation import Tensor, exp, log
 
 
@@ -34,9 +33,8 @@ def affine(x: Tensor, scale: Tensor | None, offset: Tensor | None) -> Tensor:
 
 
 def affine_by_feature(x: Tensor, scale: Tensor | None, offset: Tensor | None) -> Tensor:
-    return affine(
-        x, *(None if each is None else along(each, 1, x.rank) for each in (scale, offset))
-    )
+    spread = [None if each is None else each.broadcast(x.shape, [1]) for each in (scale, offset)]
+    return affine(x, *spread)
 
 
 def batch_norm(

@@ -30,11 +30,6 @@ def at_least(x: Tensor, rank: int) -> Tensor:
     return x.reshape(*[1] * (rank - x.rank), *x.shape)
 
 
-def along(vector: Tensor, axis: int, rank: int) -> Tensor:
-    """Shaped to broadcast along one axis of a tensor, as a bias does along the features."""
-    return vector.reshape(vector.value.size, *[1] * (rank - 1 - axis % rank))
-
-
 def flatten(x: Tensor) -> Tensor:
     return x.reshape(x.value.size)
 

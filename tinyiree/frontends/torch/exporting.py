@@ -40,7 +40,7 @@ def export(model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Exporte
     elif not isinstance(model, torch.nn.Module):
         model = _as_module(model)
     args, kwargs = tree_map(_example, (args, kwargs))
-    location = _own_definition(model) or caller()
+    location, program = _own_definition(model) or caller(), None
     try:
         with warnings.catch_warnings(), recording_users_lines():
             # These two are about torch's own code.
@@ -49,7 +49,7 @@ def export(model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Exporte
             program = torch.export.export(model, args, kwargs, strict=False)
             program = program.run_decompositions(decompositions())
     except Exception as cause:
-        raise _explained(cause, raised_at(cause) or location) from cause
+        raise _explained(cause, raised_at(cause) or location, program is not None) from cause
     return Exported(program, model, args, kwargs, location)
 
 
@@ -78,7 +78,7 @@ def _example(argument: Any) -> Any:
     return argument
 
 
-def _explained(cause: Exception, location: Location | None) -> Error:
+def _explained(cause: Exception, location: Location | None, was_exported: bool) -> Error:
     if isinstance(cause, GuardOnDataDependentSymNode):
         message = (
             "Python's control flow here depends on the values in a tensor, which an export cannot "
@@ -89,4 +89,6 @@ def _explained(cause: Exception, location: Location | None) -> Error:
     if "cache_utils" in first_line and "in output" in first_line:
         message = "the model returns a cache, which is no tensor. Pass use_cache=False"
         return UnsupportedError(message, location)
+    if was_exported:
+        return UnsupportedError(f"PyTorch cannot write this in Core ATen: {first_line}", location)
     return Error(f"torch.export failed with {type(cause).__name__}: {first_line}", location)

@@ -4,6 +4,7 @@ import re
 import traceback
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 from unittest.mock import patch
 
@@ -23,8 +24,9 @@ def recording_users_lines() -> AbstractContextManager[Any]:
     """Left alone, an export records only the frames of functions that are called `forward`."""
 
     def keep(tracer: Any, stack: traceback.StackSummary) -> traceback.StackSummary:
-        own = [each for each in stack if users_location([(each.filename, each.lineno or 1, 0)])]
-        return traceback.StackSummary.from_list(own[-1:])
+        written = (each for each in reversed(stack) if each.filename != "<string>")  # by torch
+        own = (each for each in written if users_location([(each.filename, each.lineno or 1, 0)]))
+        return traceback.StackSummary.from_list(list(islice(own, 1)))
 
     return patch.object(TracerBase, "_filter_traceback_frames", keep, create=True)
 

@@ -7,7 +7,7 @@ from tinyiree.frontends.arrays import indexing
 from tinyiree.frontends.arrays.arithmetic import floor_divide, is_float, nonzero
 from tinyiree.frontends.arrays.indexing import from_the_start, put_along_axis, replace, take, write
 from tinyiree.frontends.arrays.reductions import Combine, cumulative, monoid, norm
-from tinyiree.frontends.arrays.shapes import along, expand_dims, flatten, full
+from tinyiree.frontends.arrays.shapes import expand_dims, flatten, full
 from tinyiree.frontends.torch.ops.table import Call, Number, rule
 from tinyiree.ir.types import I64, kind
 from tinyiree.passes.decompose.notation import Tensor, iota, maximum, where
@@ -158,7 +158,7 @@ def embedding_bag(
     bags = indexing.search_sorted(starts, numbers, right=True) - 1
     bags = where(rows == padding_row, call.shape[0], bags)
     picked = take(table, rows, 0)
-    picked = picked if weights is None else picked * along(weights, 0, 2)
+    picked = picked if weights is None else picked * expand_dims(weights, 1)
     zeros, how = full(call.builder, call.shape, 0, table.dtype), ["sum", "mean", "amax"][mode]
     return index_reduce(call, zeros, 0, bags, picked, how, own=how == "sum")
 
