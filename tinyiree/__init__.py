@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from tinyiree.explore.tracing import trace
     from tinyiree.frontends.jax import from_jax, jit
     from tinyiree.frontends.torch import from_torch
+    from tinyiree.passes.gradients import grad
 
 __all__ = [
     "Error",
@@ -26,6 +27,7 @@ __all__ = [
     "default_pipeline",
     "from_jax",
     "from_torch",
+    "grad",
     "interpret",
     "jit",
     "load",
@@ -39,6 +41,7 @@ _HOMES = {
     "blame": "explore.blaming",
     "shrink": "explore.shrinking",
     "trace": "explore.tracing",
+    "grad": "passes.gradients",
     "from_jax": "frontends.jax",
     "jit": "frontends.jax",
     "from_torch": "frontends.torch",

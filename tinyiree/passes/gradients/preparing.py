@@ -1,0 +1,64 @@
+"""What is rewritten before the backward pass: calls, tuples, and two functions that JAX exports as
+formulas whose values are right, but whose gradients would not be."""
+
+from dataclasses import replace
+
+from tinyiree.ir import Builder, Function, Module, Operation, Value, rewrite
+from tinyiree.ir.builder import Results
+from tinyiree.ir.queries import named
+from tinyiree.ir.types import TupleType, kind
+from tinyiree.passes.decompose.notation import Tensor, where
+from tinyiree.passes.gradients.registry import in_other_ops, unbroadcast
+from tinyiree.passes.identities import splat_element
+from tinyiree.passes.inline import inline
+
+
+def prepare(module: Module, entry: Function) -> Module:
+    """Leaves `entry` as the only public function, with the same results."""
+    functions = (replace(each, public=each is entry) for each in module.functions)
+    module = rewrite(inline(Module(tuple(functions))), untuple, repeat=True)
+    return rewrite(module, lambda op, builder: logistic(op, builder) or logaddexp(op, builder))
+
+
+def untuple(op: Operation, builder: Builder) -> Results | None:
+    """Lets tensors go around tuples, so that a gradient is always a tensor."""
+    has_tuple = any(isinstance(value.type, TupleType) for value in (*op.operands, *op.results))
+    return in_other_ops(op, builder) if has_tuple else None
+
+
+def logistic(op: Operation, builder: Builder) -> Value | None:
+    """Makes one op of `1 / (1 + exp(-x))`. Far below 0 the `exp` overflows, and op by op the slope
+    would be 0 * inf, which is NaN."""
+    if op.name != "stablehlo.divide" or not (add := op.operands[1].made_by("stablehlo.add")):
+        return None
+    negate = _nested(add.operands[1], "exponential", "negate")
+    ones = (splat_element(unbroadcast(each.operands[0])) for each in (op, add))
+    if negate and kind(op.result.dtype) == "f" and all(one == 1 for one in ones):
+        return builder.op("logistic", negate.operands[0])
+    return None
+
+
+def logaddexp(op: Operation, builder: Builder) -> Value | None:
+    """Mends `max(a, b) + log1p(exp(-|a - b|))`, which is also `softplus` and `log_sigmoid`.
+
+    The sum is smooth, since its two kinks at a = b cancel. But there `maximum` takes the mean of
+    its slopes and `abs` the right-hand one, so softplus would have the slope 0 at 0, and not 1/2.
+    A `select` takes the same side as `abs`.
+    """
+    if op.name != "stablehlo.add" or not (larger := op.operands[0].made_by("stablehlo.maximum")):
+        return None
+    term, steps = op.operands[1], set()
+    while step := term.made_by(*named("log_plus_one exponential exp2 negate multiply")):
+        term = step.operands[-1]  # in base 2, the formula has constant factors too
+        steps.add(step.name)
+    gap = _nested(term, "abs", "subtract") if "stablehlo.log_plus_one" in steps else None
+    if not gap or list(map(unbroadcast, gap.operands)) != list(map(unbroadcast, larger.operands)):
+        return None
+    a, b = (Tensor(builder, each) for each in larger.operands)
+    return builder.op("add", where(a >= b, a, b).value, op.operands[1])
+
+
+def _nested(value: Value, outer: str, inner: str) -> Operation | None:
+    """If `value` is outer(inner(...)), the inner op."""
+    op = value.made_by(f"stablehlo.{outer}")
+    return op.operands[0].made_by(f"stablehlo.{inner}") if op else None
