@@ -199,8 +199,8 @@ def test_state_that_does_not_fit_is_refused_whole(program, values, message):
 
 
 def test_a_failed_or_interrupted_call_changes_nothing(program, monkeypatch):
-    def interrupted(execution, run=Execution._run):
-        run(execution)
+    def interrupted(execution, door, run=Execution._run):
+        run(execution, door)
         raise KeyboardInterrupt
 
     for _ in range(3):  # until results are made in memory that has been the state's

@@ -2,6 +2,8 @@
 
 import ctypes
 import random
+import threading
+import weakref
 from collections import Counter
 from types import SimpleNamespace
 
@@ -9,9 +11,9 @@ import numpy as np
 import pytest
 
 from tinyiree.backends.cpu.objects import EntryType
+from tinyiree.backends.cpu.scheduling import records, tables
 from tinyiree.backends.cpu.scheduling.execution import Execution
 from tinyiree.backends.cpu.scheduling.scheduler import TIME_SLICE
-from tinyiree.backends.cpu.scheduling.tables import COST, FIRST, JUMP, KIND, Tables
 from tinyiree.runtime.graph import Array, Case, Graph, Place, Run, Task, While
 from tinyiree.runtime.stepping import step_through
 
@@ -54,7 +56,37 @@ def test_a_case_out_of_range_takes_the_last_branch(index, branch):
 
 
 def test_a_trip_uses_up_the_time_slice_even_if_helpers_do_all_the_work():
-    tables = Tables([0])
-    tables.add([While((), Place("arena", 0, 1), (Run((Task(0, (), 1, 10**6, ()),)),))])
-    back = tables.instructions[-1]
-    assert back[KIND] == JUMP and back[FIRST] >= tables.tasks[0][COST] >= 10**6
+    """The leader spends nothing on a task of no workgroups, as on one that a helper took."""
+    flag, trips = np.ones((), np.uint8), []
+
+    def count_trip(*_):
+        trips.append(1)
+        flag[...] = len(trips) < 100
+
+    body = Run((Task(0, (), 0, TIME_SLICE // 4, ()), Task(0, (), 1, 0, ())))
+    loop = While((), Place("argument", 0, 1), (body,))
+    graph = Graph((loop,), (Array((), flag.dtype),), (), (), 0, 0)
+    execution, visits = Execution(graph, [kernel(count_trip)], 1), []
+    lead = execution._lead
+    execution._lead = SimpleNamespace(
+        call=lambda *words: visits.append(len(trips)) or lead.call(*words)
+    )
+    execution([flag])
+    assert len(trips) == 100 and max(np.diff([*visits, 100])) <= 4
+
+
+def test_helpers_take_part():
+    """Each workgroup waits for the other, so one thread alone would never finish."""
+    barrier, met = threading.Barrier(2, timeout=60), []
+    graph = Graph((Run((Task(0, (), 2, 10**6, ()),)),), (), (), (), 0, 0)
+    Execution(graph, [kernel(lambda *_: met.append(barrier.wait()))], 2)([])
+    assert sorted(met) == [0, 1]
+
+
+def test_a_record_keeps_alive_what_it_has_the_address_of():
+    counter = records.Counter(value=7)
+    part, watcher = tables.Part(claimed=counter), weakref.ref(counter)
+    del counter
+    assert ctypes.c_int64.from_address(watcher().address).value == 7
+    del part
+    assert watcher() is None

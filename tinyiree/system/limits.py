@@ -23,13 +23,16 @@ def _core_quota() -> float:
     return min((time / period for time, period in quotas if time > 0), default=math.inf)
 
 
-@cache
 def memory_bytes() -> float:
     """Infinite where the system does not say."""
-    limits = [*_numbers("", "memory.max"), *_numbers("memory", "memory.limit_in_bytes")]
-    if hasattr(os, "sysconf"):
-        limits.append([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")])
-    return min((size for [size] in limits if size > 0), default=math.inf)
+    has = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 0
+    return min(has if has > 0 else math.inf, _memory_quota())
+
+
+@cache
+def _memory_quota() -> float:
+    quotas = [*_numbers("", "memory.max"), *_numbers("memory", "memory.limit_in_bytes")]
+    return min((size for [size] in quotas), default=math.inf)
 
 
 def _numbers(controller: str, *files: str) -> Iterator[list[int]]:

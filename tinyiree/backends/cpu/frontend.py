@@ -2,6 +2,9 @@
 
 `numba.njit` would load Numba's whole library of NumPy functions, run forty passes and optimize
 each function three times. Kernels need none of that, and it would triple their compile time.
+
+It takes Numba's private interfaces, which change between releases, so no other file imports Numba.
+They add types with `Type`, `Structure` and `Iterable`, and functions with `define`.
 """
 
 from collections.abc import Callable, Sequence
@@ -9,47 +12,165 @@ from functools import cache
 from typing import Any
 
 from llvmlite import ir
-from numba.core import compiler, cpu, imputils, typed_passes, types, typing, untyped_passes
+from numba import types
+from numba.core import cgutils, compiler, cpu, imputils, typed_passes, typing, untyped_passes
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.compiler_machinery import PassManager
+from numba.core.datamodel import models, register_default
+from numba.core.typing import templates
 
-ENTRY = "entry"
+WORD = ir.IntType(64)
+INTEGER, BOOLEAN, NOTHING = types.int64, types.boolean, types.none
 
 # Extensions register here and not with Numba itself, which the user's own code may share.
-typings = typing.templates.Registry()
-lowerings = imputils.Registry("tinyiree")
+_typings = templates.Registry()
+_lowerings = imputils.Registry("tinyiree")
 
 
-def intrinsic(key: Any, call: Any, emit: Callable[..., ir.Value | None]) -> None:
-    """Makes calls of `key` with the signature `call` mean `emit(builder, *arguments)`."""
-    template = typing.templates.make_concrete_template(key.__name__, key, [call])
-    typings.register_global(key, types.Function(template))
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, type: "Type") -> None:
+        super().__init__(manager, type, type.held_as)
 
-    @lowerings.lower(key, *call.args)
-    def lower(context: Any, builder: ir.IRBuilder, _: Any, arguments: list[ir.Value]) -> ir.Value:
-        result = emit(builder, *arguments)
-        return context.get_dummy_value() if call.return_type == types.none else result
+
+class Type(types.Type):
+    """A type of our own. Numba takes two with the same name to be the same."""
+
+    def __init__(self, name: str, held_as: ir.Type) -> None:
+        self.held_as = held_as
+        super().__init__(name)
+
+    def __init_subclass__(cls) -> None:
+        register_default(cls)(_Model)
+
+
+def known_value(type: Any, value: ir.Value) -> Any:
+    """The number, string or object that the source spells out, or else None."""
+    match type:
+        case types.Literal():
+            return type.literal_value
+        case types.Function():  # an element type, as in `bitcast(x, f32)`
+            return type.typing_key
+        case types.Float():  # Numba has no literal type for these, but LLVM has the number
+            return 0.0 if value.constant is ir.Undefined else value.constant
+    return None
+
+
+def undefined(type: Any) -> ir.Value:
+    return ir.Constant(_context().get_value_type(type), ir.Undefined)
+
+
+def define(key: Any, result_type: Callable[..., Any], emit: Callable[..., ir.Value | None]) -> None:
+    """Gives a meaning to calls of `key`, which is a function or one of `operator`'s.
+
+    `result_type(*types)` is None for arguments that this meaning is not for.
+    `emit(builder, types, values)` writes the instructions, and returns the result.
+    """
+
+    class Template(templates.AbstractTemplate):
+        prefer_literal = True
+
+        def generic(self, arguments: tuple[Any, ...], keywords: dict) -> Any:
+            result = result_type(*arguments)
+            return None if result is None else templates.signature(result, *arguments)
+
+        def get_impl_key(self, call: Any) -> Any:
+            return lower
+
+    def lower(context: Any, builder: ir.IRBuilder, call: Any, values: list[ir.Value]) -> ir.Value:
+        result = emit(builder, call.args, values)
+        return context.get_dummy_value() if call.return_type == NOTHING else result
+
+    Template.key = key
+    _typings.register_global(key, types.Function(Template))
+    if getattr(key, "__module__", None) == "_operator":
+        _typings.register(Template)  # where Numba looks for the meanings of `+` and `[]`
+    _lowerings.lower(lower, types.VarArg(types.Any))(lower)
 
 
 # Numba's own `min` is a library function, which would be compiled and linked separately.
-intrinsic(
+define(
     min,
-    types.int64(types.int64, types.int64),
-    lambda builder, x, y: builder.select(builder.icmp_signed("<", x, y), x, y),
+    lambda x, y: INTEGER,
+    lambda builder, _, pair: builder.select(builder.icmp_signed("<", *pair), *pair),
 )
+
+
+class Structure(Type):
+    """A type with attributes in memory."""
+
+    def attribute_type(self, name: str) -> Any:
+        raise NotImplementedError
+
+    def attribute_pointer(self, builder: ir.IRBuilder, value: ir.Value, name: str) -> ir.Value:
+        raise NotImplementedError
+
+
+@_typings.register_attr
+class _Attributes(templates.AttributeTemplate):
+    key = Structure
+
+    def generic_resolve(self, type: Structure, name: str) -> Any:
+        return type.attribute_type(name)
+
+
+@_lowerings.lower_getattr_generic(Structure)
+def _get(context: Any, builder: ir.IRBuilder, type: Structure, value: Any, name: str) -> ir.Value:
+    return builder.load(type.attribute_pointer(builder, value, name))
+
+
+@_lowerings.lower_setattr_generic(Structure)
+def _set(context: Any, builder: ir.IRBuilder, call: Any, values: Any, name: str) -> None:
+    builder.store(values[1], call.args[0].attribute_pointer(builder, values[0], name))
+
+
+class Iterable(Type, types.IterableType):
+    """A type that `for` can walk. It is held as a word, which is the walk's first position."""
+
+    item: Any
+
+    @property
+    def iterator_type(self) -> "_Position":
+        return _Position(self)
+
+    def advance(self, builder: ir.IRBuilder, position: ir.Value) -> tuple[ir.Value, ...]:
+        """Whether there is an item at `position`, that item, and the next position."""
+        raise NotImplementedError
+
+
+class _Position(Type, types.IteratorType):
+    def __init__(self, walked: Iterable) -> None:
+        self.walked, self.held_as, self.name = walked, WORD.as_pointer(), f"position in {walked}"
+
+    @property
+    def yield_type(self) -> Any:
+        return self.walked.item
+
+
+@_lowerings.lower("getiter", Iterable)
+def _start(context: Any, builder: ir.IRBuilder, call: Any, values: Any) -> ir.Value:
+    return cgutils.alloca_once_value(builder, values[0])
+
+
+@_lowerings.lower("iternext", _Position)
+@imputils.iternext_impl(imputils.RefType.UNTRACKED)
+def _next(context: Any, builder: ir.IRBuilder, call: Any, values: Any, result: Any) -> None:
+    is_there, item, following = call.args[0].walked.advance(builder, builder.load(values[0]))
+    result.set_valid(is_there)
+    result.yield_(item)
+    builder.store(following, values[0])
 
 
 class _TypingContext(typing.BaseContext):
     def load_additional_registries(self) -> None:
-        self.install_registry(typings)
+        self.install_registry(_typings)
 
 
 class _TargetContext(cpu.CPUContext):
     def load_additional_registries(self) -> None:
         from numba.cpython import builtins, iterators, numbers, rangeobj  # noqa: F401
 
-        self.install_registry(lowerings)
+        self.install_registry(_lowerings)
 
 
 class _Library(JITCodeLibrary):
@@ -84,7 +205,7 @@ def _context() -> _TargetContext:
 
 def lower(
     function: Callable[..., Any],
-    parameters: Sequence[types.Type],
+    parameters: Sequence[Any],
     pass_arguments: Callable[..., list[ir.Value]] = lambda builder, *arguments: list(arguments),
 ) -> str:
     """LLVM IR for a C function `entry` that takes three 64-bit integers and returns one.
@@ -102,13 +223,13 @@ def lower(
         pipeline = _Pipeline(context.typing_context, context, library, arguments, None, flags, {})
         description = pipeline.compile_extra(function).fndesc
 
-        module, word = library.module, ir.IntType(64)
-        entry = ir.Function(module, ir.FunctionType(word, [word] * 3), ENTRY)
+        module = library.module
+        entry = ir.Function(module, ir.FunctionType(WORD, [WORD] * 3), "entry")
         builder = ir.IRBuilder(entry.append_basic_block())
         callee = module.globals[description.llvm_func_name]
         callee.linkage = "internal"
         _, result = context.call_conv.call_function(
             builder, callee, description.restype, arguments, pass_arguments(builder, *entry.args)
         )
-        builder.ret(word(0) if description.restype == types.none else result)
+        builder.ret(WORD(0) if description.restype == NOTHING else result)
         return str(module)

@@ -2,11 +2,12 @@
 
 import ctypes
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache as once
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import llvmlite.binding as llvm
 
@@ -79,9 +80,12 @@ class NativeFunction:
     """The `entry` of an object file. Its code is freed along with this object, so whoever keeps
     the address must keep the object."""
 
-    def __init__(self, code: bytes) -> None:
+    def __init__(self, code: bytes, imports: Mapping[str, Any] | None = None) -> None:
+        """`imports` are the C functions that the code calls, by the names that it has for them."""
         here = host()
         with exclusively():
+            for name, function in (imports or {}).items():
+                llvm.add_symbol(name, ctypes.cast(function, ctypes.c_void_p).value)
             machine = _machine(here.triple, here.cpu, here.features)  # the engine takes it over
             self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
             self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))

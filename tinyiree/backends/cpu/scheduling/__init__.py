@@ -1,5 +1,5 @@
 """Runs a task graph on the CPU's cores.
 
-`execution.py` binds a graph to memory, as the records of `tables.py`. `scheduler.py` is the native
-loop that runs it, and `workers.py` keeps the threads.
+`scheduler.py` is the native loop, and `tables.py` has the records that it reads. `execution.py`
+binds those to memory, and `workers.py` keeps the threads. The other files are their plumbing.
 """

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from tinyiree.backends.cpu.objects import NativeFunction
-from tinyiree.backends.cpu.scheduling import tables as t
-from tinyiree.backends.cpu.scheduling.workers import POOL, scheduler_function, yield_address
+from tinyiree.backends.cpu.scheduling.records import LINE
+from tinyiree.backends.cpu.scheduling.tables import Door, Job, Tables
+from tinyiree.backends.cpu.scheduling.workers import PATIENCE, POOL, closed_door, scheduler_function
 from tinyiree.runtime.buffers import ResultPool, address, allocate, require_memory_for
-from tinyiree.runtime.graph import Graph, Place
-
-MOST_PARTS = 16  # a worker that runs out of work looks at every part
+from tinyiree.runtime.graph import Graph, all_tasks
+from tinyiree.system.limits import cores
 
 
 class Execution:
@@ -18,46 +18,44 @@ class Execution:
 
     def __init__(self, graph: Graph, kernels: Sequence[NativeFunction], workers: int) -> None:
         require_memory_for(graph)
-        tables = t.Tables([kernel.address for kernel in kernels])
-        tables.add(graph.steps)
-        tables.emit(t.STOP)
-        is_shared = any(instruction[t.IS_SHARED] for instruction in tables.instructions)
-        self._workers = workers if is_shared else 1
+        tables = Tables(kernels, workers)
+        entry = tables.entry(graph.steps)
+        self.tasks = [tables.tasks[task] for task in all_tasks(graph.steps)]
+        self._graph, self._arena = graph, allocate(graph.arena_bytes)
         self._results = [ResultPool(type) for type in graph.results]
-        self._lead = scheduler_function("lead").call
+        self._bind(tables)
 
-        # Arguments and results move from call to call. All other addresses are settled here.
-        arena = allocate(graph.arena_bytes)
-        self.addresses = np.zeros(len(tables.places), np.int64)
-        moving = []
-        for slot, place in enumerate(tables.places):
-            if place.kind == "arena":
-                self.addresses[slot] = address(arena) + place.number
-            elif place.kind == "constant":
-                self.addresses[slot] = address(graph.constants[place.number])
-            else:
-                moving.append((slot, _position(graph, place)))
-        self._slots, self._sources = np.array(moving, np.intp).reshape(-1, 2).T.copy()
-
-        parts = min(self._workers, MOST_PARTS)
-        self.tasks = np.array(tables.tasks, np.int64)
-        scratch_bytes = max(graph.scratch_bytes, t.LINE)
+        self._workers = 1 if all(task.is_small for task in self.tasks) else workers
+        # With more workers than cores, the one that is waited for may need the waiter's core.
+        self._patience = PATIENCE if self._workers <= cores() else 1
+        scratch_bytes = max(graph.scratch_bytes, LINE)
         self.scratch = allocate(scratch_bytes * self._workers).reshape(-1, scratch_bytes)
-        arrays = {
-            t.INSTRUCTIONS: np.array(tables.instructions, np.int64),
-            t.TASKS: self.tasks,
-            t.EDGES: np.array(tables.edges, np.int64),
-            t.ADDRESSES: self.addresses,
-            t.COUNTERS: allocate(len(tables.tasks) * (parts + 1) * t.LINE),
-            t.SCRATCH: self.scratch,
-        }
-        job = allocate(8 * t.JOB_WORDS).view(np.int64)
-        for word, array in arrays.items():
-            job[word] = address(array)
-        job[t.SCRATCH_BYTES], job[t.PARTS] = scratch_bytes, parts
-        job[t.WORK], job[t.YIELD] = scheduler_function("work").address, yield_address()
-        self._job, self._job_address = job.data, address(job)
-        self._kept_alive = arena, arrays, graph, kernels
+        self._job = Job(
+            entry=entry,
+            workers=self._workers,
+            scratch=address(self.scratch),
+            scratch_bytes=scratch_bytes,
+            work=scheduler_function("work"),
+        )
+        self._lead = scheduler_function("lead")
+        self._own_door = closed_door()  # at which no helper waits
+
+    def _bind(self, tables: Tables) -> None:
+        """Gives each record its stretch of one array of addresses, and fills in the fixed ones."""
+        self._addresses = np.zeros(sum(map(len, tables.places.values())), np.int64)
+        slot, moving = 0, []
+        for record, places in tables.places.items():
+            record.bindings = self._addresses[slot:]
+            for place in places:
+                if place.kind == "arena":
+                    self._addresses[slot] = address(self._arena) + place.number
+                elif place.kind == "constant":
+                    self._addresses[slot] = address(self._graph.constants[place.number])
+                else:  # arguments and results move from call to call
+                    first = len(self._graph.arguments) if place.kind == "result" else 0
+                    moving.append((slot, first + place.number))
+                slot += 1
+        self._slots, self._sources = np.array(moving, np.intp).reshape(-1, 2).T.copy()
 
     def __call__(self, arguments: Sequence[np.ndarray]) -> list[np.ndarray]:
         """The arguments must be contiguous, and of the graph's types."""
@@ -66,26 +64,21 @@ class Execution:
             result, where = pool.take()
             results.append(result)
             addresses.append(where)
-        self.addresses[self._slots] = np.array(addresses, np.int64)[self._sources]
-        job = self._job
-        job[t.POSITION] = job[t.IS_RESUMING] = 0
-        job[t.WORKERS], job[t.DOOR] = 1, POOL.door_address
+        self._addresses[self._slots] = np.array(addresses, np.int64)[self._sources]
         if self._workers == 1 or POOL.lock.locked():
-            self._run()
+            self._run(self._own_door)
             return results
         with POOL.lock:
+            door = POOL.door
             try:
-                job[t.WORKERS], POOL.door[t.IS_BUSY] = self._workers, 1
+                door.is_busy.value, door.patience = 1, self._patience
                 POOL.wake(self._workers - 1)
-                self._run()
+                self._run(door)
             finally:
-                POOL.door[t.IS_BUSY] = 0
+                door.is_busy.value = 0
         return results
 
-    def _run(self) -> None:
-        while not self._lead(self._job_address, 0, 0):
-            pass  # between two slices, Python raises any KeyboardInterrupt
-
-
-def _position(graph: Graph, place: Place) -> int:
-    return place.number + (len(graph.arguments) if place.kind == "result" else 0)
+    def _run(self, door: Door) -> None:
+        is_first_slice = True
+        while not self._lead.call(self._job.address, door.address, is_first_slice):
+            is_first_slice = False  # between two slices, Python raises any KeyboardInterrupt

@@ -1,41 +1,53 @@
 """The helper threads, which all programs of a process share, and the loop that they run."""
 
 import ctypes
-import os
 import sys
 import threading
 from contextlib import suppress
-from functools import cache as once
-
-import numpy as np
 
 from tinyiree.backends.cpu import objects
-from tinyiree.backends.cpu.scheduling.tables import DOOR_WORDS
-from tinyiree.runtime.buffers import address, allocate
+from tinyiree.backends.cpu.scheduling.records import Counter
+from tinyiree.backends.cpu.scheduling.tables import Door
 from tinyiree.storage import cache
+from tinyiree.system.forks import after_fork
 from tinyiree.target import host
 
+PATIENCE = 256  # spins, which is a few microseconds
 
-@once
+_loaded: dict[str, objects.NativeFunction] = {}
+
+
 def scheduler_function(name: str) -> objects.NativeFunction:
+    """A function of `scheduler.py`. It is loaded once, however many threads ask at a time."""
+    if name not in _loaded:
+        with objects.exclusively():
+            if name not in _loaded:
+                _loaded[name] = objects.NativeFunction(_object_code(name), _system_functions())
+    return _loaded[name]
+
+
+def _object_code(name: str) -> bytes:
     entry = f"runtime/{name}_{objects.key(name, host())}.o"
     if not (code := cache.get(entry)):
-        from tinyiree.backends.cpu import frontend  # these import Numba
-        from tinyiree.backends.cpu.scheduling import atomics, scheduler
+        from tinyiree.backends.cpu.scheduling import compiling, scheduler  # these import Numba
 
-        code = objects.assemble(frontend.lower(getattr(scheduler, name), [atomics.Int] * 3), host())
+        code = objects.assemble(compiling.to_llvm(getattr(scheduler, name)), host())
         cache.put(entry, code)
-    return objects.NativeFunction(code)
+    return code
 
 
-@once
-def yield_address() -> int:
-    """The operating system's function for letting another thread have this core."""
+def _system_functions() -> dict[str, object]:
+    """The C function behind `time.perf_counter_ns`, and the one that gives up the core."""
+    clock = "PyTime_PerfCounterRaw" if sys.version_info >= (3, 13) else "_PyTime_GetPerfCounter"
     if sys.platform == "win32":
-        function = ctypes.windll.kernel32.SwitchToThread
+        give_way = ctypes.windll.kernel32.SwitchToThread
     else:
-        function = ctypes.CDLL(None).sched_yield
-    return ctypes.cast(function, ctypes.c_void_p).value or 0
+        give_way = ctypes.CDLL(None).sched_yield
+    return {"tinyiree_clock": getattr(ctypes.pythonapi, clock), "tinyiree_yield": give_way}
+
+
+def closed_door() -> Door:
+    return Door(ticket=Counter(), inside=Counter(), is_busy=Counter(), patience=PATIENCE)
 
 
 class Pool:
@@ -45,10 +57,7 @@ class Pool:
         self.reset()
 
     def reset(self) -> None:
-        self.lock = threading.Lock()
-        self.door = allocate(8 * DOOR_WORDS).view(np.int64)
-        self.door[:] = 0
-        self.door_address = address(self.door)
+        self.lock, self.door = threading.Lock(), closed_door()
         self._alarms: list[threading.Lock] = []
 
     def wake(self, helpers: int) -> None:
@@ -64,13 +73,10 @@ class Pool:
                 alarm.release()
 
 
-def _help(
-    assist: objects.NativeFunction, door: np.ndarray, worker: int, alarm: threading.Lock
-) -> None:
+def _help(assist: objects.NativeFunction, door: Door, worker: int, alarm: threading.Lock) -> None:
     while alarm.acquire():  # asleep until the next `wake`
-        assist.call(address(door), worker, yield_address())
+        assist.call(door.address, worker, 0)
 
 
 POOL = Pool()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=POOL.reset)  # threads do not survive a fork
+after_fork(POOL.reset)

@@ -11,12 +11,21 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
-from tinyiree.backends.cpu.tiles.emitting import BOOL, Emitter, mangled
-from tinyiree.backends.cpu.tiles.vectors import (
+from tinyiree.backends.cpu.tiles.emitting import Emitter
+from tinyiree.backends.cpu.tiles.instructions import (
     I32,
     I64,
+    call,
+    extract,
+    join,
+    mangled,
+    scalars,
+    shuffle,
+)
+from tinyiree.backends.cpu.tiles.ramps import Ramp, as_ramp
+from tinyiree.backends.cpu.tiles.vectors import (
+    BOOL,
     Pointer,
-    Ramp,
     Vectors,
     scalar_type,
     vector_type,
@@ -36,13 +45,11 @@ def pieces(lanes: int) -> list[tuple[int, int]]:
 
 class AccessEmitter(Emitter):
     def load_where(self, buffer: Pointer, offset: Any, mask: Vectors | None = None) -> Vectors:
-        offset = self.as_ramp(offset) or offset
+        offset = as_ramp(offset) or offset
         rows, lanes = _shape(offset, mask)
         dtype, width = in_memory(buffer.dtype), vector_width(lanes)
         element = scalar_type(dtype)
-        if not self.builder:
-            values = []
-        elif _is_contiguous(offset, lanes):
+        if _is_contiguous(offset, lanes):
             values = [
                 self.load_vector(address, element, count, width, active)
                 for address, count, active in self.runs(buffer, offset, mask)
@@ -51,7 +58,11 @@ class AccessEmitter(Emitter):
             values = self.load_transposed(buffer, offset, mask)
         else:
             values = [
-                self.join([self.load_vector(at, element, 1, 1, on) for at, on in vector], width)
+                join(
+                    self.builder,
+                    [self.load_vector(at, element, 1, 1, on) for at, on in vector],
+                    width,
+                )
                 for vector in self.elements(buffer, offset, mask)
             ]
         return self.convert(Vectors(dtype, rows, lanes, values), buffer.dtype)
@@ -59,9 +70,7 @@ class AccessEmitter(Emitter):
     def store_where(
         self, buffer: Pointer, offset: Any, value: Any, mask: Vectors | None = None
     ) -> None:
-        if not self.builder:
-            return
-        offset = self.as_ramp(offset) or offset
+        offset = as_ramp(offset) or offset
         rows, lanes = _shape(offset, mask)
         parts = self.full(rows, lanes, self.convert(value, in_memory(buffer.dtype))).values
         if _is_contiguous(offset, lanes):
@@ -69,7 +78,7 @@ class AccessEmitter(Emitter):
                 self.store_vector(address, part, count, active)
         else:
             for part, vector in zip(parts, self.elements(buffer, offset, mask)):
-                for scalar, (address, active) in zip(self.scalars(part), vector):
+                for scalar, (address, active) in zip(scalars(self.builder, part), vector):
                     self.store_vector(address, scalar, 1, active)
 
     def address(self, buffer: Pointer, *offsets: ir.Value) -> ir.Value:
@@ -103,9 +112,9 @@ class AccessEmitter(Emitter):
                     steps = [I64(first + lane * offset.lane_stride) for lane in range(count)]
                     places = [self.address(buffer, offset.base.row(row)[0], s) for s in steps]
                 else:
-                    steps = self.scalars(offsets.row(row)[number])[:count]
+                    steps = scalars(self.builder, offsets.row(row)[number])[:count]
                     places = [self.address(buffer, step) for step in steps]
-                active = self.scalars(masks.row(row)[number]) if masks else [None] * count
+                active = scalars(self.builder, masks.row(row)[number]) if masks else [None] * count
                 yield list(zip(places, active))
 
     def load_vector(
@@ -113,35 +122,37 @@ class AccessEmitter(Emitter):
     ) -> ir.Value:
         type = vector_type(element, count)
         if active and count > 1 and isinstance(active.type, ir.VectorType):
-            mask, pointer = self.extract(active, 0, count), self.pointer_to(type, address)
+            mask, pointer = extract(self.builder, active, 0, count), self.pointer_to(type, address)
             name = f"llvm.masked.load.{mangled(type)}.p0"
-            loaded = self.call(name, type, pointer, I32(1), mask, ir.Constant(type, None))
+            loaded = call(self.builder, name, type, pointer, I32(1), mask, ir.Constant(type, None))
         else:
             if active:  # reading zeros from elsewhere saves a branch
                 zeros = self.builder.bitcast(self.zeros(), address.type)
-                address = self.builder.select(self.extract(active, 0, 1), address, zeros)
+                address = self.builder.select(extract(self.builder, active, 0, 1), address, zeros)
             loaded = self.builder.load(self.pointer_to(type, address), align=1)
         if count == 1:
-            return self.join([loaded], width)
+            return join(self.builder, [loaded], width)
         if count == width:
             return loaded
-        return self.shuffle(loaded, ir.Constant(type, None), [min(i, count) for i in range(width)])
+        return shuffle(
+            self.builder, loaded, ir.Constant(type, None), [min(i, count) for i in range(width)]
+        )
 
     def store_vector(
         self, address: ir.Value, vector: ir.Value, count: int, active: ir.Value | None
     ) -> None:
-        value = self.extract(vector, 0, count)
+        value = extract(self.builder, vector, 0, count)
         pointer = self.pointer_to(value.type, address)
         if active is None:
             self.builder.store(value, pointer, align=1)
         elif count > 1 and isinstance(active.type, ir.VectorType):
             name, mask = (
                 f"llvm.masked.store.{mangled(value.type)}.p0",
-                self.extract(active, 0, count),
+                extract(self.builder, active, 0, count),
             )
-            self.call(name, ir.VoidType(), value, pointer, I32(1), mask)
+            call(self.builder, name, ir.VoidType(), value, pointer, I32(1), mask)
         else:
-            with self.builder.if_then(self.extract(active, 0, 1)):
+            with self.builder.if_then(extract(self.builder, active, 0, 1)):
                 self.builder.store(value, pointer, align=1)
 
     def load_transposed(self, buffer: Pointer, ramp: Ramp, mask: Vectors | None) -> list[ir.Value]:
@@ -150,7 +161,9 @@ class AccessEmitter(Emitter):
         columns = Ramp(ramp.base, ramp.lanes, size, ramp.lane_stride, 1)
         if mask:
             flags = [
-                flag for part in self.spread(mask, 0, ramp.lanes) for flag in self.scalars(part)
+                flag
+                for part in self.spread(mask, 0, ramp.lanes)
+                for flag in scalars(self.builder, part)
             ]
             mask = Vectors(BOOL, ramp.lanes, 1, flags)
         memory = Pointer(in_memory(buffer.dtype), buffer.value)
@@ -162,7 +175,9 @@ class AccessEmitter(Emitter):
             block = loaded[start : start + size]
             for _ in range(size.bit_length() - 1):
                 pairs = zip(block, block[size // 2 :])
-                block = [self.shuffle(a, b, picks) for a, b in pairs for picks in (low, high)]
+                block = [
+                    shuffle(self.builder, a, b, picks) for a, b in pairs for picks in (low, high)
+                ]
             blocks.append(block)
         return [block[row] for row in range(size) for block in blocks]
 

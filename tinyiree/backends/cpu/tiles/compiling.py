@@ -1,12 +1,12 @@
 """Compiles the source of one kernel."""
 
 from llvmlite import ir
-from numba.core import types
 
 from tinyiree.backends.cpu import frontend
 from tinyiree.backends.cpu.tiles.accesses import in_memory
-from tinyiree.backends.cpu.tiles.numba_types import PointerType
-from tinyiree.backends.cpu.tiles.vectors import I64, scalar_type
+from tinyiree.backends.cpu.tiles.instructions import I64
+from tinyiree.backends.cpu.tiles.numba_types import BufferType
+from tinyiree.backends.cpu.tiles.vectors import scalar_type
 from tinyiree.tiles.loading import load_function, scratch_offsets
 from tinyiree.tiles.primitives import Buffer, Scratch
 
@@ -29,8 +29,5 @@ def to_llvm(source: str, file: str) -> str:
             arguments.append(builder.inttoptr(address, element.as_pointer()))
         return arguments
 
-    parameters: list[types.Type] = [
-        types.int64,
-        *(PointerType(buffer.element.dtype) for buffer in buffers),
-    ]
+    parameters = [frontend.INTEGER, *(BufferType(buffer.element.dtype) for buffer in buffers)]
     return frontend.lower(kernel, parameters, pass_arguments)

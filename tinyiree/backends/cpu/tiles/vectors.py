@@ -10,7 +10,7 @@ from llvmlite import ir
 from tinyiree.target import current
 from tinyiree.tiles.primitives import emitter
 
-I32, I64 = ir.IntType(32), ir.IntType(64)
+BOOL, INDEX = np.dtype(np.bool_), np.dtype(np.int64)
 
 
 def scalar_type(dtype: np.dtype) -> ir.Type:
@@ -69,7 +69,7 @@ class Vectors(Operators):
     dtype: np.dtype
     rows: int
     lanes: int
-    values: list[ir.Value]  # row after row; empty while only the type is being worked out
+    values: list[ir.Value]  # row after row
 
     @property
     def part_type(self) -> ir.Type:
@@ -82,20 +82,10 @@ class Vectors(Operators):
         return self.values[start : start + count]
 
 
-@dataclass(frozen=True, eq=False)
-class Ramp(Operators):
-    """The offsets `base + row_stride * row + lane_stride * lane`.
-
-    Knowing the strides at compile time is what turns `x[...]` into whole-vector loads.
-    """
-
-    base: Vectors  # i64, with one lane
-    rows: int
-    lanes: int
-    row_stride: int
-    lane_stride: int
-
-    dtype = np.dtype(np.int64)
+def constant(number: Any, dtype: np.dtype) -> Vectors:
+    with np.errstate(over="ignore"):
+        number = np.asarray(number).astype(dtype).item()
+    return Vectors(dtype, 1, 1, [ir.Constant(scalar_type(dtype), number)])
 
 
 @dataclass(frozen=True)
