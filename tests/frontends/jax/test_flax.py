@@ -8,7 +8,6 @@ import tinyiree
 jax = pytest.importorskip("jax")
 optax = pytest.importorskip("optax")
 nn = pytest.importorskip("flax.linen")
-nnx = pytest.importorskip("flax.nnx")
 TrainState = pytest.importorskip("flax.training.train_state").TrainState
 
 
@@ -54,6 +53,7 @@ def test_twenty_steps_of_training_match_jax():
 
 
 def test_an_nnx_module_is_an_argument():
+    nnx = pytest.importorskip("flax.nnx", exc_type=ImportError)  # it can lag behind the newest JAX
     model, x = nnx.Linear(3, 2, rngs=nnx.Rngs(0)), np.ones((1, 3), np.float32)
     np.testing.assert_allclose(tinyiree.jit(lambda model, x: model(x))(model, x), model(x), 1e-5)
 

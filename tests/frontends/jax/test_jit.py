@@ -1,48 +1,17 @@
 """`tinyiree.jit` and `from_jax`. Expected values come from `jax.jit`."""
 
+import gc
+import subprocess
+import sys
 import threading
+import weakref
 from functools import partial
 
 import numpy as np
 import pytest
 
 import tinyiree
-from tinyiree.frontends.jax import jitting as frontend
-
-jax = pytest.importorskip("jax")
-jnp = jax.numpy
-
-X = np.arange(1, 5, dtype=np.float32)
-
-
-@pytest.fixture
-def compiles(monkeypatch):
-    """The keyword arguments of each compile."""
-    seen = []
-
-    def counted(text, **options):
-        seen.append(options)
-        return tinyiree.compile(text, **options)
-
-    monkeypatch.setattr(frontend, "compile", counted)
-    return seen
-
-
-def assert_same(actual, expected):
-    assert jax.tree.structure(actual) == jax.tree.structure(expected)
-    for ours, theirs in zip(jax.tree.leaves(actual), jax.tree.leaves(expected)):
-        assert jax.typeof(ours) == jax.typeof(theirs)  # shape, element type and weakness
-        assert isinstance(ours, jax.Array) == isinstance(theirs, jax.Array)
-        if jnp.issubdtype(theirs.dtype, jax.dtypes.prng_key):
-            ours, theirs = jax.random.key_data(ours), jax.random.key_data(theirs)
-        if jnp.issubdtype(theirs.dtype, jnp.inexact):
-            np.testing.assert_allclose(np.complex128(ours), np.complex128(theirs), 1e-5, 1e-6)
-        elif theirs.dtype != jax.dtypes.float0:
-            np.testing.assert_array_equal(ours, theirs)
-
-
-def check(function, *args, **kwargs):
-    assert_same(tinyiree.jit(function)(*args, **kwargs), jax.jit(function)(*args, **kwargs))
+from tests.frontends.jax.support import X, assert_same, check, jax, jnp
 
 
 def test_pytrees_keywords_none_and_unused_arguments():
@@ -139,7 +108,7 @@ def test_arrays_are_not_copied_on_the_way_in_or_out(monkeypatch):
         program = tinyiree.compile(text, **options)
         return lambda x: seen.extend([x, program(x)]) or seen[-1]
 
-    monkeypatch.setattr(frontend, "compile", compile)
+    monkeypatch.setattr("tinyiree.frontends.jax.calling.compile", compile)
     x = jnp.ones(4096)
     result = tinyiree.jit(lambda x: x + x)(x)
     assert np.shares_memory(seen[0], x)
@@ -193,12 +162,17 @@ def test_methods(jit):
         (lambda: tinyiree.jit(lambda x: x)(2**40), "too large"),
         (lambda: tinyiree.jit(lambda x: 1, static_argnums=0)([1]), "must be hashable"),
         (lambda: tinyiree.jit(lambda x: x, static_argnames="y"), "static_argnames"),
+        (lambda: tinyiree.jit(lambda x: x, donate_argnames="y"), "donate_argnames"),
+        (lambda: tinyiree.jit(lambda x: x, backend="cpu"), "no option `backend`"),
+        (
+            lambda: tinyiree.jit(jnp.sin).lower(X).compile()(X[:2]),
+            r"float32\[4\], not float32\[2\]",
+        ),
+        (lambda: tinyiree.jit(jnp.sin).lower(X).compile()([X]), "compiled for the arguments"),
+        (lambda: tinyiree.from_jax(lambda r: r[...], jax.new_ref(X)), "jax.Ref"),
+        (lambda: jax.grad(lambda w: tinyiree.from_jax(lambda: w * 2))(1.0), "closes over"),
         (lambda: tinyiree.jit(3), "expected a function"),
         (lambda: tinyiree.jit(lambda x: x, device="gpu")(X), "no device 'gpu'"),
-        (lambda: jax.grad(tinyiree.jit(jnp.sum))(X), "inside jax.grad"),
-        (lambda: jax.vmap(tinyiree.jit(jnp.sum))(X), "outermost"),
-        (lambda: jax.jit(tinyiree.jit(jnp.sum))(X), "outermost"),
-        (lambda: jax.grad(lambda w: tinyiree.jit(lambda x: x @ w)(X))(X), "outermost"),
     ],
 )
 def test_misuse(call, message):
@@ -206,15 +180,20 @@ def test_misuse(call, message):
         call()
 
 
-@pytest.mark.parametrize("entry", [lambda f, x: tinyiree.jit(f)(x), tinyiree.from_jax])
+@pytest.mark.parametrize(
+    "entry",
+    [lambda f, x: tinyiree.jit(f)(x), lambda f, x: jax.jit(tinyiree.jit(f))(x), tinyiree.from_jax],
+)
 @pytest.mark.parametrize(
     ("step", "message"),
     [
-        (lambda x: jnp.linalg.eigvalsh(x), "no plain StableHLO for `eigh`"),
-        (lambda x: jnp.linalg.pinv(x), "no plain StableHLO"),
-        (lambda x: jax.debug.print("{}", x), "debug_print"),
-        (lambda x: jax.pure_callback(np.sin, x, x), "call back into Python"),
-        (lambda x: jnp.linalg.qr(x), "@Qr"),
+        (lambda x: jnp.linalg.eig(x), "no plain StableHLO for `eig`\n"),
+        (lambda x: jnp.roots(x[0], strip_zeros=False), r"`eig` \(in `roots"),
+        (lambda x: jax.scipy.linalg.schur(x), "no plain StableHLO for `schur`"),
+        (lambda x: jax.scipy.linalg.qr(x, pivoting=True), "no plain StableHLO for `qr`"),
+        (lambda x: jax.debug.print("{}", x), "`debug_print` calls back"),
+        (lambda x: jax.debug.callback(print, x, ordered=True), "`debug_callback` calls back"),
+        (lambda x: jax.pure_callback(np.sin, x, x), "`pure_callback` calls back"),
         (lambda x: x.astype(jnp.float8_e5m2).astype(x.dtype), "f8E5M2"),
     ],
 )
@@ -252,3 +231,174 @@ def test_from_jax_keeps_static_and_unused_arguments(jit):
     module = tinyiree.from_jax(function, 1, jax.ShapeDtypeStruct((4,), np.float32), count=2)
     assert tinyiree.interpret(module, 1, X).tolist() == [-1, -2]
     assert "-x[:count]" in module["main"].body.operations[-1].location.source_line
+
+
+@pytest.mark.parametrize("array", [np.asarray, jnp.asarray])
+def test_a_megabyte_that_is_closed_over_is_a_constant(array):
+    weights = array(np.random.default_rng(0).integers(-9, 9, (512, 512)).astype(np.float32))
+    x = np.arange(512, dtype=np.float32)
+
+    def layer(x):
+        return jax.jit(lambda x: weights @ x)(x) + weights[0]
+
+    check(layer, x)
+    np.testing.assert_array_equal(tinyiree.interpret(tinyiree.from_jax(layer, x), x), layer(x))
+
+
+def test_normal_numbers():
+    check(lambda key: jax.random.normal(key, (50,)), jax.random.key(3))
+
+
+def test_a_new_seed_offset_is_a_new_signature():
+    def function():
+        return jax.random.key_data(jax.random.key(1))
+
+    ours, before = tinyiree.jit(function), jax.config.jax_random_seed_offset
+    first = ours()
+    try:
+        jax.config.update("jax_random_seed_offset", before + 5)
+        assert_same(ours(), function())
+        assert ours().tolist() != first.tolist()
+    finally:
+        jax.config.update("jax_random_seed_offset", before)
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [(jax.numpy_dtype_promotion, "strict"), (jax.numpy_rank_promotion, "raise")],
+)
+def test_a_new_promotion_mode_is_a_new_signature(setting, message):
+    add, counts = tinyiree.jit(lambda x, y: x + y), np.ones((1, 4), np.int32)
+    assert add(X, counts).tolist() == [[2, 3, 4, 5]]
+    with setting(message), pytest.raises(ValueError, match="promotion"):
+        add(X, counts)
+
+
+def test_disable_jit_runs_the_python(compiles):
+    with jax.disable_jit():
+        assert tinyiree.jit(lambda x: "big" if x > 1 else "small")(X[2]) == "big"
+    assert compiles == []
+
+
+@pytest.mark.parametrize(
+    ("setting", "kind", "x"), [(jax.debug_nans, "nan", -X), (jax.debug_infs, "inf", 0 * X)]
+)
+def test_debug_nans_names_the_op(setting, kind, x):
+    function = tinyiree.jit(lambda x: (jnp.log(x) + 1, x.astype(int)))
+    assert not np.isfinite(function(x)[0]).any()
+    with setting(True):
+        assert np.isfinite(function(X)[0]).all()
+        with pytest.raises(FloatingPointError, match=rf"\({kind}\) encountered in log"):
+            function(x)
+
+
+def test_debug_nans_sees_the_backward_pass():
+    norm = tinyiree.jit(lambda x: jnp.sqrt(x * x))
+    with jax.debug_nans(True), pytest.raises(FloatingPointError, match="nan"):
+        jax.grad(norm)(0.0)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"donate_argnums": 0}, {"donate_argnames": "x", "inline": True, "keep_unused": True}],
+)
+def test_a_donated_argument_stays_valid(options):
+    x = jnp.asarray(X)
+    assert tinyiree.jit(lambda x: x + x, **options)(x).tolist() == [2, 4, 6, 8]
+    assert x.tolist() == [1, 2, 3, 4]
+
+
+def test_compiling_ahead_of_the_call(compiles):
+    function = tinyiree.jit(lambda x, count, *, y: {"z": x[:count] - y}, static_argnums=1)
+    shape = jax.ShapeDtypeStruct((4,), np.float32)
+    lowered = function.lower(shape, 2, y=1.0)
+    assert tinyiree.interpret(lowered.as_text(), X, np.float32(1)).tolist() == [0, 1]
+    assert __file__ in lowered.as_text(debug_info=True)
+    assert function.eval_shape(shape, 2, y=1.0)["z"].shape == lowered.out_info["z"].shape == (2,)
+    assert compiles == []
+    program = lowered.compile()
+    assert len(compiles) == 1
+    assert program(X, y=2.0)["z"].tolist() == function(X, 2, y=2.0)["z"].tolist() == [-1, 0]
+    assert len(compiles) == 1
+
+
+def test_clearing_the_cache_traces_again():
+    factor = [2]
+    scale = tinyiree.jit(lambda x: x * factor[0])
+    results = [scale(1)]
+    for factor[0], clear in (3, scale.clear_cache), (4, jax.clear_caches):
+        clear()
+        results.append(scale(1))
+    assert results == [2, 3, 4]
+
+
+def test_a_program_goes_with_its_function(monkeypatch):
+    programs = weakref.WeakSet()
+
+    def compile(text, **options):
+        programs.add(program := tinyiree.compile(text, **options))
+        return program
+
+    monkeypatch.setattr("tinyiree.frontends.jax.calling.compile", compile)
+    double = tinyiree.jit(lambda x: x + x)
+    double(X)
+    assert len(programs) == 1
+    del double
+    gc.collect()
+    assert len(programs) == 0
+
+
+def test_refs():
+    def run(jit):
+        total, given = jax.new_ref(jnp.zeros(4)), jax.new_ref(jnp.ones(4))
+
+        @jit
+        def step(ref, x):
+            scratch = jax.new_ref(x)
+            scratch[0] = ref[3]
+            ref[...] *= 2
+            total[...] += scratch[...]
+            return total[1]
+
+        return [step(given, X) for _ in range(3)], total[...], given[...]
+
+    assert_same(run(tinyiree.jit), run(jax.jit))
+
+
+@pytest.mark.parametrize(
+    ("branches", "expected"),
+    [
+        ({"cpu": jnp.negative, "cuda": jnp.square}, -3),
+        ({"tpu": jnp.square, "cuda": jnp.negative, "cpu": jnp.negative, "default": jnp.sign}, -3),
+        ({"cuda": jnp.square, "default": jnp.sign}, 1),
+        ({"cpu": jnp.negative, "tinyiree": jnp.square}, 9),
+    ],
+)
+def test_platform_dependent_takes_our_branch_or_the_cpus(branches, expected):
+    module = tinyiree.from_jax(lambda x: jax.lax.platform_dependent(x, **branches), 3)
+    assert tinyiree.interpret(module, 3) == expected
+
+
+FIRST_CALLS = """
+import threading
+from concurrent.futures import ThreadPoolExecutor
+import numpy as np
+import tinyiree
+
+def double(x):
+    traces.append(x)
+    return x + x
+
+def call(n):
+    barrier.wait()
+    return tinyiree.jit(double)(np.full(4, n, np.float32)).tolist()
+
+barrier, traces = threading.Barrier(8), []
+assert list(ThreadPoolExecutor(8).map(call, range(8))) == [[2 * n] * 4 for n in range(8)]
+assert len(traces) == 1
+"""
+
+
+@pytest.mark.slow
+def test_the_first_import_and_call_come_from_eight_threads():
+    subprocess.run([sys.executable, "-c", FIRST_CALLS], check=True, timeout=300)

@@ -1,62 +1,96 @@
-"""From a function that JAX has traced to StableHLO text."""
+"""From a jaxpr, which is what JAX makes of a function by tracing it, to StableHLO text."""
 
-import re
-from collections.abc import Iterator
-from traceback import extract_tb
+from collections.abc import Sequence
 from typing import Any
 
-from tinyiree.errors import Error, Location, UnsupportedError
-from tinyiree.frontends.locations import Frame, Origins, users_location
+import jax
+from jax.extend.core import jaxpr_as_fun, primitives
+from jax.interpreters import mlir
+
+from tinyiree.errors import Location
+from tinyiree.frontends.jax import internals
+from tinyiree.frontends.jax.locations import Origins
+from tinyiree.frontends.jax.refusals import refusal
 
 # For "cpu", JAX calls LAPACK. For a platform that it has never heard of, it writes plain StableHLO.
 PLATFORM = "tinyiree"
 
 
-def lower(traced: Any, definition: Location | None) -> tuple[str, Origins]:
-    if len(traced.jaxpr.in_avals) > traced.in_tree.num_leaves:
-        raise transformed(definition)  # JAX adds an argument for each tracer in the closure
+def lower(jaxpr: Any, name: str, definition: Location | None) -> tuple[str, Origins]:
+    """@main takes all of the jaxpr's arguments, used or not, and no others."""
+
+    def function(*args: Any) -> Any:
+        return jaxpr_as_fun(jaxpr)(*args)
+
+    function.__name__ = name
+    parameters = mlir.LoweringParameters(
+        override_lowering_rules=RULES,
+        hoist_constants_as_args=False,  # or closed-over weights would become arguments
+    )
+    traced = jax.jit(function, keep_unused=True).trace(*jaxpr.in_avals)
     try:
-        lowered = traced.lower(lowering_platforms=(PLATFORM,))
+        lowered = traced.lower(lowering_platforms=(PLATFORM,), _private_parameters=parameters)
     except (NotImplementedError, ValueError) as cause:
-        raise UnsupportedError(_explain(cause), _blame(traced, cause) or definition) from cause
+        raise refusal(cause, traced.jaxpr, definition) from cause
     text = lowered.as_text()
     return text, Origins(lowered.compiler_ir(), text, definition)
 
 
-def transformed(definition: Location | None) -> Error:
-    error = Error(
-        "a compiled function takes arrays, so it cannot be called inside jax.grad, jax.vmap, "
-        "jax.jit or another traced function",
-        definition,
+def _eigh(context: Any, matrix: Any, *, lower: bool, subset_by_index: Any, **_: Any) -> Any:
+    """JAX has a rule for each real platform, and none for the rest. This call is the TPU's."""
+    _require_whole(subset_by_index, context.avals_in[0])
+    sort, iterations, tolerance = 1, 100, 1e-6
+    settings = f"{int(lower)},{sort},{iterations},{tolerance}"
+    return _custom_call("Eigh", context, matrix, settings)
+
+
+def _svd(context: Any, matrix: Any, *, subset_by_index: Any, **_: Any) -> Any:
+    """JAX's own rule would do, but it writes thousands of ops."""
+    _require_whole(subset_by_index, context.avals_in[0])
+    return _custom_call("tinyiree.svd", context, matrix)
+
+
+def _require_whole(subset: tuple[int, int] | None, matrix: Any) -> None:
+    if subset not in (None, (0, min(matrix.shape[-2:]))):
+        raise NotImplementedError("subset_by_index is only for TPUs. Slice the results instead")
+
+
+def _custom_call(target: str, context: Any, operand: Any, settings: str = "") -> Any:
+    types = [
+        mlir.ir.RankedTensorType.get(result.shape, mlir.dtype_to_ir_type(result.dtype))
+        for result in context.avals_out
+    ]
+    call = internals.custom_call(
+        target, result_types=types, operands=[operand], backend_config=settings, api_version=1
     )
-    error.note = "put tinyiree.jit outermost, as in tinyiree.jit(jax.grad(function))"
-    return error
+    return call.results
 
 
-def _explain(cause: Exception) -> str:
-    advice = "Move that step out of the compiled function"
-    if primitive := re.search(r"rule for primitive '(\w+)' not found", str(cause)):
-        return f"JAX has no plain StableHLO for `{primitive[1]}`. {advice}"
-    if "PythonCallback" in str(cause):
-        return f"a compiled function cannot call back into Python. {advice}"
-    return f"JAX cannot lower this to plain StableHLO: {cause}"
+# `lax.platform_dependent` is a `platform_index` and a `cond`. Both list each branch's platforms.
+Branches = Sequence[tuple[str, ...] | None]
 
 
-def _blame(traced: Any, cause: Exception) -> Location | None:
-    """JAX chains the stack that traced the op at fault, but only as far as the nearest `jit`."""
-    chained = extract_tb(cause.__cause__.__traceback__) if cause.__cause__ else ()
-    at_fault = {(frame.filename, frame.lineno, 0) for frame in chained}
-    stacks = _stacks(traced.jaxpr.jaxpr, [])
-    return users_location(next((each for each in stacks if at_fault.issubset(each)), ()))
+def _platform_index(context: Any, *, platforms: Branches) -> Any:
+    rule = internals.generic_rule(internals.platform_index_p)
+    return rule(context, platforms=_as_on_a_cpu(platforms))
 
 
-def _stacks(jaxpr: Any, outer: list[Frame]) -> Iterator[list[Frame]]:
-    """For each equation, the frames that traced it and the equations around it."""
-    from jax.extend.core import jaxprs_in_params
+def _cond(context: Any, *operands: Any, **parameters: Any) -> Any:
+    if branches := parameters.get("branches_platforms"):
+        parameters["branches_platforms"] = _as_on_a_cpu(branches)
+    return internals.generic_rule(primitives.cond_p)(context, *operands, **parameters)
 
-    for equation in jaxpr.eqns:
-        frames = getattr(equation.source_info.traceback, "frames", ())
-        stack = [(frame.file_name, frame.line_num, 0) for frame in frames] + outer
-        for inner in jaxprs_in_params(equation.params):
-            yield from _stacks(inner, stack)
-        yield stack
+
+def _as_on_a_cpu(branches: Branches) -> Branches:
+    """Unless a branch is meant for us, we take the one that `jax.jit` takes on a CPU."""
+    if any(PLATFORM in platforms for platforms in branches if platforms):
+        return branches
+    return tuple((PLATFORM,) if each and "cpu" in each else each for each in branches)
+
+
+RULES = (
+    (primitives.eigh_p, _eigh),
+    (primitives.svd_p, _svd),
+    (internals.platform_index_p, _platform_index),
+    (primitives.cond_p, _cond),
+)

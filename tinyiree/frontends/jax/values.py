@@ -3,17 +3,30 @@
 from collections.abc import Sequence
 from typing import Any
 
+import jax
 import numpy as np
+
+from tinyiree.frontends.jax import internals
+
+
+def is_key(type: Any) -> bool:
+    return not isinstance(type.dtype, np.dtype)
+
+
+def stored_type(type: Any) -> Any:
+    """A random key is a few integers. An integer's gradient, which holds nothing, is bools."""
+    if is_key(type):
+        type = jax.eval_shape(jax.random.key_data, type)
+    dtype = bool if type.dtype == jax.dtypes.float0 else type.dtype
+    return jax.core.ShapedArray(type.shape, np.dtype(dtype))
 
 
 def to_numpy(values: Sequence[Any], types: Sequence[Any]) -> list[np.ndarray]:
-    import jax
-
     arrays = []
     for value, type in zip(values, types):
-        if not isinstance(type.dtype, np.dtype):  # a random key, which is a few integers
+        if is_key(type):
             arrays.append(np.asarray(jax.random.key_data(value)))
-        elif type.dtype == jax.dtypes.float0:  # an integer's gradient, which holds nothing
+        elif type.dtype == jax.dtypes.float0:
             arrays.append(np.zeros(type.shape, bool))
         else:
             arrays.append(np.asarray(value, type.dtype))  # without x64, this narrows 64 bits to 32
@@ -21,24 +34,18 @@ def to_numpy(values: Sequence[Any], types: Sequence[Any]) -> list[np.ndarray]:
 
 
 def to_jax(arrays: Sequence[np.ndarray], types: Sequence[Any]) -> list[Any]:
-    import jax
-
-    values = jax.device_put(list(arrays), may_alias=True)
-    for position, type in enumerate(types):
-        if not isinstance(type.dtype, np.dtype):
-            values[position] = jax.random.wrap_key_data(values[position], dtype=type.dtype)
-        elif type.dtype == jax.dtypes.float0:
-            values[position] = np.zeros(type.shape, type.dtype)
-        elif type.weak_type:
-            values[position] = _weakened(values[position])
-    return values
-
-
-def _weakened(array: Any) -> Any:
-    """What comes of Python's scalars alone is weak: it adopts the type of any array it meets.
+    """`jax.device_put` takes longer than a small program does, and forgets that a type is weak.
 
     A step counter that came back strong would be a new signature, and a second compile.
     """
-    from jax.extend.core.primitives import convert_element_type_p
-
-    return convert_element_type_p.bind(array, new_dtype=array.dtype, weak_type=True, sharding=None)
+    device = internals.get_default_device()
+    sharding = internals.make_single_device_sharding(device)
+    values = []
+    for array, type in zip(arrays, types):
+        if is_key(type):
+            values.append(jax.random.wrap_key_data(array, dtype=type.dtype))
+        elif type.dtype == jax.dtypes.float0:
+            values.append(np.zeros(type.shape, type.dtype))
+        else:
+            values.append(internals.batched_device_put(type, sharding, [array], [device], False))
+    return values

@@ -1,82 +1,39 @@
-"""From a line of exported MLIR back to the line of Python that made it.
+"""From a line of JAX's StableHLO back to the line of Python that made it.
 
-JAX and torch-mlir give each op a stack of Python frames. Our parser reads no `loc(...)`, so its
-locations are lines of the text, and this file translates them.
+JAX gives each op a stack of Python frames. Our parser reads no `loc(...)`, so its locations are
+lines of the text, and this file translates them.
 """
 
-import linecache
-import os
-import site
-import sysconfig
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
-from traceback import extract_tb
 from typing import Any
 
 from tinyiree.errors import Error, Location
+from tinyiree.frontends.users_code import Frame, users_location
 from tinyiree.ir import Function, Module, Operation, Region, Value
-
-Frame = tuple[str, int, int]  # a file, a line, and the bytes before the column
-
-LIBRARIES = tuple(
-    f"{folder}{os.sep}"
-    for folder in (
-        *site.getsitepackages(),
-        site.getusersitepackages(),
-        sysconfig.get_path("stdlib"),
-        Path(__file__).parents[1],
-    )
-)
-
-
-def python_location(file: str, line: int, offset: int = 0) -> Location:
-    """Without an offset, the column is where the line's code begins."""
-    source_line = linecache.getline(file, line).rstrip()
-    before = len(source_line.encode()[:offset].decode(errors="ignore"))
-    indent = len(source_line) - len(source_line.lstrip())
-    return Location(file, line, max(before, indent) + 1, source_line)
-
-
-def users_location(stack: Iterable[Frame]) -> Location | None:
-    """The first frame that is the user's: a line inside Flax or torch.nn tells them little."""
-    own = (frame for frame in stack if not frame[0].startswith((*LIBRARIES, "<frozen", "<eval")))
-    return next((python_location(*frame) for frame in own), None)
-
-
-def raised_at(error: BaseException) -> Location | None:
-    stack = reversed(extract_tb(error.__traceback__))
-    return users_location((each.filename, each.lineno or 1, each.colno or 0) for each in stack)
-
-
-def definition(function: Any) -> Location | None:
-    code = getattr(function, "__code__", None)
-    return python_location(code.co_filename, code.co_firstlineno) if code else None
 
 
 class Origins:
     """Where the ops came from in `text`, which is how MLIR printed its own module `exported`."""
 
     def __init__(self, exported: Any, text: str, default: Location | None) -> None:
-        self._exported, self._text, self._default = exported, text, default
+        self.exported, self._text, self._default = exported, text, default
 
     @cached_property
     def _ops(self) -> dict[int, Any]:
         """MLIR's op at each line. Parsing the text gives the same ops, located in the text."""
-        weights = self._text.find("\n{-#")
-        code = self._text if weights < 0 else self._text[:weights]
-        reparsed = type(self._exported).parse(code, self._exported.context)
+        reparsed = type(self.exported).parse(self._text, self.exported.context)
         ops: dict[int, Any] = {}
-        for original, again in zip(_walk(self._exported.operation), _walk(reparsed.operation)):
-            for _, line, _ in frames(again.location):
+        for original, again in zip(_walk(self.exported.operation), _walk(reparsed.operation)):
+            for _, line, _ in _frames(again.location):
                 ops.setdefault(line, original)
         return ops
 
     def _own(self, location: Location | None) -> Location | None:
         op = self._ops.get(location.line) if location else None
-        return None if op is None else users_location(frames(op.location))
+        return None if op is None else users_location(_frames(op.location))
 
     @contextmanager
     def in_errors(self) -> Iterator[None]:
@@ -90,9 +47,9 @@ class Origins:
 
     def _blamed(self, op: Any) -> Location | None:
         """JAX's library functions hold no line of the user's, but one of their calls does."""
-        while op is not None and not users_location(frames(op.location)):
+        while op is not None and not users_location(_frames(op.location)):
             op = self._first_call(op) if op.name == "func.func" else op.parent
-        return self._default if op is None else users_location(frames(op.location))
+        return self._default if op is None else users_location(_frames(op.location))
 
     def _first_call(self, function: Any) -> Any:
         name = function.attributes["sym_name"].value
@@ -142,16 +99,16 @@ def _walk(op: Any) -> Iterator[Any]:
                 yield from _walk(inner.operation)
 
 
-def frames(location: Any) -> Iterator[Frame]:
+def _frames(location: Any) -> Iterator[Frame]:
     """The frames in one of MLIR's locations, innermost first."""
-    match type(location).__name__:  # JAX and torch-mlir each have their own copy of the classes
+    match type(location).__name__:
         case "FileLineColLoc":
             yield location.filename, location.start_line, location.start_col
         case "NameLoc":
-            yield from frames(location.child_loc)
+            yield from _frames(location.child_loc)
         case "CallSiteLoc":
-            yield from frames(location.callee)
-            yield from frames(location.caller)
+            yield from _frames(location.callee)
+            yield from _frames(location.caller)
         case "FusedLoc":
             for part in location.locations:
-                yield from frames(part)
+                yield from _frames(part)
