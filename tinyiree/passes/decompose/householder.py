@@ -31,7 +31,7 @@ def qr(op: Operation, builder: Builder) -> Sequence[Value]:
 
     def clear_column(j: Tensor, a: Tensor, scales: Tensor) -> list[Tensor]:
         column, scale = _reflection(a.take(COLUMNS, j), j)
-        later = iota(j.builder, a.shape, COLUMNS) > j.broadcast(a.shape)
+        later = iota(j.builder, a.shape, COLUMNS) > j
         a = where(later, _reflect(a, column, conjugate(scale), j), a)
         return [a.put(COLUMNS, j, column), scales.put(COLUMNS, j, scale)]
 
@@ -48,20 +48,20 @@ def _reflection(column: Tensor, j: Tensor) -> tuple[Tensor, Tensor]:
     head = x.take(ROWS, j)
     # Of the two images on the axis, take the far one: `head - image` then loses no digits.
     image = (-copysign(sqrt(sums(squared(x), ROWS)), head.real)).astype(x.dtype)
-    cleared = where(below > 0, over(x, head - image), times(image, size).broadcast(x.shape))
+    cleared = where(below > 0, over(x, head - image), times(image, size))
     is_clear = (largest(where(below > 0, column, 0), ROWS) == 0) & (column.take(ROWS, j).imag == 0)
-    stays = is_clear.broadcast(x.shape) | (below < 0)
-    return where(stays, column, cleared), where(is_clear, 0, over(image - head, image.real))
+    scale = where(is_clear, 0, over(image - head, image.real))
+    return where(is_clear | (below < 0), column, cleared), scale
 
 
 def _reflect(a: Tensor, column: Tensor, scale: Tensor, j: Tensor) -> Tensor:
     below = _rows_past(j, column)
     v = where(below > 0, column, (below == 0).astype(column.dtype))
-    return a - times(v, scale).broadcast(a.shape) * matmul(adjoint(v), a).broadcast(a.shape)
+    return a - v * scale * matmul(adjoint(v), a)
 
 
 def _rows_past(j: Tensor, column: Tensor) -> Tensor:
-    return iota(j.builder, column.shape, ROWS) - j.broadcast(column.shape)
+    return iota(j.builder, column.shape, ROWS) - j
 
 
 @decomposes("tinyiree.householder_product")

@@ -130,14 +130,14 @@ def _near_one(a: Tensor) -> tuple[Tensor, Tensor]:
     a = a.astype(widest(a.dtype))
     size = largest(a, ROWS, COLUMNS)
     unit = where(size < math.inf, scaled(size.like(1), exponent(size)), math.nan)
-    return where((unit == unit).broadcast(a.shape), over(a, unit), 0), unit
+    return where(unit == unit, over(a, unit), 0), unit
 
 
 def _finish(op: Operation, unit: Tensor, values: Tensor, *matrices: Tensor) -> list[Value]:
     """Undoes `_near_one`."""
     dtype = op.operands[0].dtype
     values = times(values, unit).reshape(*values.shape[:-1]).astype(part_type(dtype))
-    spoiled = [where((unit == unit).broadcast(x.shape), x, math.nan) for x in matrices]
+    spoiled = [where(unit == unit, x, math.nan) for x in matrices]
     return [values.value, *(x.astype(dtype).value for x in spoiled)]
 
 
@@ -161,9 +161,9 @@ def _sorted_rows(keys: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
 def _signs(rows: Tensor) -> Tensor:
     """The sign of each row's first large element."""
     sizes = squared(rows)
-    is_large = sizes >= (LARGE**2 * largest(sizes, COLUMNS)).broadcast(rows.shape)
+    is_large = sizes >= LARGE**2 * largest(sizes, COLUMNS)
     countdown = rows.shape[COLUMNS] - iota(rows.builder, rows.shape, COLUMNS)
-    first = largest(where(is_large, countdown, 0), COLUMNS).broadcast(rows.shape)
+    first = largest(where(is_large, countdown, 0), COLUMNS)
     element = sums(where(countdown == first, rows, 0), COLUMNS)
     return over(element, sqrt(squared(element)))
 
@@ -178,4 +178,4 @@ def _unit_columns(a: Tensor, count: int) -> Tensor:
     packed = a.wrap(a.builder.pad(packed.value, none, [*none[:-1], count - a.shape[COLUMNS]]))
     q = packed.apply("tinyiree.householder_product", scales)
     diagonal = sums(where(depth(a.builder, q.shape) == 0, packed.real, 0), ROWS)
-    return where((diagonal < 0).broadcast(q.shape), -q, q)
+    return where(diagonal < 0, -q, q)

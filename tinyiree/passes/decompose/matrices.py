@@ -62,12 +62,10 @@ def squared(a: Tensor) -> Tensor:
 
 
 def times(a: Tensor, factor: Tensor) -> Tensor:
-    """A product with a factor that is broadcast, and may be real where `a` is complex."""
-    factor = factor.broadcast(a.shape)
+    """A product with a factor that may be real where `a` is complex."""
     return a * factor if a.dtype == factor.dtype else join(a.real * factor, a.imag * factor)
 
 
 def over(a: Tensor, divisor: Tensor) -> Tensor:
     """Likewise, a quotient."""
-    divisor = divisor.broadcast(a.shape)
     return a / divisor if a.dtype == divisor.dtype else join(a.real / divisor, a.imag / divisor)
