@@ -7,9 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tinyiree import Error, interpret, parse
+from tests.passes.decompose_support import program, scalar_region
+from tinyiree import Error, UnsupportedError, compile, default_pipeline, interpret, parse
 from tinyiree.ir import limits
 from tinyiree.ir.limits import MAX_NESTING, MAX_RANK
+from tinyiree.ir.types import BF16
 
 T = "tensor<i32>"
 
@@ -114,3 +116,60 @@ def test_the_documented_limits_are_the_real_ones():
     for name, value in vars(limits).items():
         if name.startswith("MAX_"):
             assert f"| `{name}` | {value:,} |" in page
+
+
+def pooling(shape, **attributes):
+    def fill(builder, x):
+        body, zero = scalar_region(builder, "add", "f4"), builder.full((), 0, x.dtype)
+        return builder.ops("reduce_window", x, zero, regions=[body], **attributes)
+
+    return str(program(fill, np.broadcast_to(np.float32(0), shape)))
+
+
+WIDE = f"tensor<{'1x' * (MAX_RANK - 1)}"
+OUTGROWN = {
+    "rank": (pooling([2] * 17, window_dimensions=[2] * 17), "reduce_window", "rank 34"),
+    "size": (
+        pooling([4], window_dimensions=[1], window_strides=[2**50], padding=[[0, 2**60]]),
+        "reduce_window",
+        "sizes multiply",
+    ),
+    "rank past NumPy's": (
+        f"""func.func @main(%x: {WIDE}complex<f64>>) -> {WIDE}2xcomplex<f32>> {{
+          %0 = stablehlo.bitcast_convert %x : ({WIDE}complex<f64>>) -> {WIDE}2xcomplex<f32>>
+          return %0 : {WIDE}2xcomplex<f32>> }}""",
+        "bitcast_convert",
+        "rank 33",
+    ),
+    "regions": (
+        nested_regions(MAX_NESTING).replace("return %x", f"%1 = stablehlo.not %x : {T}\nreturn %1"),
+        "stablehlo.not",
+        "regions are nested",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", OUTGROWN)
+def test_an_op_that_outgrows_a_limit_in_a_pass_is_refused_at_its_line(name):
+    text, op, cause = OUTGROWN[name]
+    with pytest.raises(UnsupportedError, match=f"too large to compile.*{cause}") as caught:
+        default_pipeline().run(parse(text))
+    assert op in text.splitlines()[caught.value.location.line - 1]
+
+
+def test_where_bf16_is_summed_is_as_documented():
+    def fill(builder, x):
+        zero, places = builder.full((), 0, x.dtype), builder.full(x.shape, 0, np.dtype("i4"))
+        first, second = ([scalar_region(builder, "add", x.dtype)] for _ in range(2))
+        numbers = dict.fromkeys(("inserted_window_dims", "scatter_dims_to_operand_dims"), (0,))
+        total = builder.reshape(zero, [1])
+        return [
+            builder.op("reduce", x, zero, regions=first, dimensions=[0]),
+            builder.op("dot", x, x),
+            builder.op("scatter", total, places, x, regions=second, index_vector_dim=1, **numbers),
+        ]
+
+    ones = np.ones(1024, BF16)
+    module = program(fill, ones)
+    for results in (interpret(module, ones), compile(module, device="python")(ones)):
+        assert [each.item() for each in results] == [1024, 1024, 256]

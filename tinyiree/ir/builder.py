@@ -12,6 +12,7 @@ from tinyiree.errors import Location
 from tinyiree.ir.constants import read_only, splat
 from tinyiree.ir.core import Operation, Region, Value
 from tinyiree.ir.definitions import ARRAY, complete, definition
+from tinyiree.ir.limits import check_type
 from tinyiree.ir.types import TensorType, Type
 
 Operand = Value | bool | int | float  # a number stands for a splat like the other operands
@@ -69,6 +70,8 @@ class Builder:
             Operation(name, operands, declared, attributes, tuple(regions), self.location)
         )
         results = tuple(self.value(type) for type in definition(name).infer(draft))
+        for result in results:
+            check_type(result.type)  # at once, before NumPy meets such a shape
         return self.insert(replace(draft, results=results))
 
     def op(self, name: str, *operands: Operand, type: Type | None = None, **rest: Any) -> Value:

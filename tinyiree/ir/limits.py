@@ -13,13 +13,22 @@ MAX_ATTRIBUTE_ELEMENTS = 10_000  # in a list spelled `dense<0>`, which costs no 
 MAX_INLINED_OPS = 1_000_000
 
 
+class LimitError(Error):
+    """A limit that a valid program may come to exceed, as the passes rewrite it."""
+
+
+def check_depth(depth: int) -> None:
+    if depth > MAX_NESTING:
+        raise LimitError(f"regions are nested too deeply: the limit is {MAX_NESTING}")
+
+
 def check_shape(shape: tuple[int, ...]) -> None:
     if len(shape) > MAX_RANK:
-        raise Error(f"a tensor has rank {len(shape)}, and the limit is {MAX_RANK}")
+        raise LimitError(f"a tensor has rank {len(shape)}, and the limit is {MAX_RANK}")
     # NumPy refuses a shape whose strides overflow, even if the array is empty.
     elements = math.prod(size for size in shape if size)
     if elements > MAX_ELEMENTS:
-        raise Error(
+        raise LimitError(
             f"a tensor of shape {'x'.join(map(str, shape))} is too large: its sizes multiply to "
             f"{elements:,} elements, and the limit is {MAX_ELEMENTS:,}"
         )

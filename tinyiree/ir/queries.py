@@ -43,7 +43,8 @@ def subscripts(op: Operation) -> tuple[str, str, str]:
         return left, right, output
     lhs, rhs = op.operands
     if lhs.rank + rhs.rank > len(ascii_letters):
-        raise UnsupportedError(f"{op.name} has more dimensions than there are letters", op.location)
+        message = f"{op.name} has more dimensions than there are letters; merge some with a reshape"
+        raise UnsupportedError(message, op.location)
     left, others = ascii_letters[: lhs.rank], iter(ascii_letters[lhs.rank :])
     shared = dict(zip(op["rhs_batching_dimensions"], op["lhs_batching_dimensions"]))
     shared.update(zip(op["rhs_contracting_dimensions"], op["lhs_contracting_dimensions"]))

@@ -18,7 +18,7 @@ from tinyiree.ir.globals import (
     verify_attributes,
     verify_order,
 )
-from tinyiree.ir.limits import MAX_INLINED_OPS, MAX_NESTING, check_type
+from tinyiree.ir.limits import MAX_INLINED_OPS, MAX_NESTING, check_depth, check_type
 from tinyiree.ir.syntax.source import brief
 from tinyiree.ir.types import Type
 
@@ -83,8 +83,7 @@ class _Checker:
         self.visible: dict[Value, bool] = {}  # every value so far; false once its region has ended
 
     def region(self, region: Region, depth: int) -> None:
-        if depth > MAX_NESTING:
-            raise Error(f"regions are nested too deeply: the limit is {MAX_NESTING}")
+        check_depth(depth)
         self.summary.size += len(region.operations)
         self.summary.depth = max(self.summary.depth, depth)
         self.define(region.arguments)

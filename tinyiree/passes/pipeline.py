@@ -8,6 +8,7 @@ from tinyiree.errors import Error, UnsupportedError
 from tinyiree.ir import Module
 from tinyiree.ir.definitions import suggestion
 from tinyiree.ir.garbage import collector_paused
+from tinyiree.ir.limits import LimitError
 from tinyiree.ir.memory_verifier import memory_faults, verify_dispatches
 from tinyiree.ir.remarks import Remark, collect_remarks
 from tinyiree.ir.verifier import verify
@@ -209,7 +210,7 @@ def _verify(
     try:
         verify(module, seen)
         verify_dispatches(module)
-    except UnsupportedError:
+    except (UnsupportedError, LimitError):
         raise
     except Error as error:
         raise BrokenIRError(f"{blame}: {error.message}", error.location) from None

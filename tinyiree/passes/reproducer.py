@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 from tinyiree.errors import Error, UnsupportedError, shell_command
 from tinyiree.ir import Module
+from tinyiree.ir.limits import LimitError
 from tinyiree.storage import cache
 from tinyiree.target import TARGETS, current
 
@@ -43,6 +44,11 @@ def reproducible(stage: str, module: Module, command: Command) -> Iterator[None]
         yield
     except (UnsupportedError, MemoryError):
         raise  # a refusal, not a fault
+    except LimitError as limit:
+        message = f"this op is too large to compile. As {stage} rewrites it, {limit.message}"
+        refusal = UnsupportedError(message, limit.location)
+        refusal.note = "give it fewer or smaller dimensions, or fewer regions around it"
+        raise refusal from None
     except Exception as cause:
         error = as_error(stage, cause)
         text = f"{module}// Compiled for {current()}\n".encode(errors="replace")

@@ -17,7 +17,8 @@ Shapes are static, and may have rank 0 or empty dimensions. The element types ar
 {types}.
 
 The interpreter computes functions such as `exp`, and products of matrices, in double precision,
-and rounds the result once. So it does for sums of narrower floats; a long sum of f64 is a tree.
+and rounds the result once. So it does for a `reduce` or `reduce_window` that only adds narrower
+floats. Any other long reduction is a tree, and a `scatter` rounds after each update.
 
 In the tables, an attribute in brackets may be left out. An op marked * is elementwise.
 """

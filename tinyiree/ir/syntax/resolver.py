@@ -12,7 +12,7 @@ from tinyiree.errors import Error, UnsupportedError
 from tinyiree.ir.builder import Builder
 from tinyiree.ir.core import Function, Operation, Region, Value
 from tinyiree.ir.definitions import complete, suggestion
-from tinyiree.ir.limits import MAX_NESTING
+from tinyiree.ir.limits import MAX_NESTING, check_depth
 from tinyiree.ir.syntax.attributes import read_attributes
 from tinyiree.ir.syntax.collectives import COLLECTIVES, REDUCING, several_devices
 from tinyiree.ir.syntax.declarations import GLOBALS, read_global
@@ -104,8 +104,7 @@ class _Resolver:
         return Function(name, body, visibility == "public", attributes, location)
 
     def region(self, block: Block, depth: int) -> Region:
-        if depth > MAX_NESTING:
-            raise Error(f"regions are nested too deeply: the limit is {MAX_NESTING}")
+        check_depth(depth)
         outer_names = len(self.visible)
         arguments = []
         for name, type in block.parameters:
