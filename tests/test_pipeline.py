@@ -101,7 +101,7 @@ func.func private @square(%x: T) -> T {
     "name", [n for n in PIPELINE.names if n not in OPTIONAL and n != "form-dispatches"]
 )
 def test_without_a_required_pass(name):
-    with pytest.raises(tinyiree.Error, match=f"{name}|required pass") as caught:
+    with pytest.raises(tinyiree.Error, match=f"`{name}`") as caught:
         tinyiree.compile(NEEDS_EVERY_PASS, PIPELINE.without(name))
     assert caught.value.location
 

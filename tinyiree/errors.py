@@ -51,6 +51,14 @@ class UnsupportedError(Error):
     """The program is valid, but uses something that tinyiree does not build."""
 
 
+class MissingPassError(Error):
+    """A stage was handed IR on which the pass `name` has not done its work."""
+
+    def __init__(self, symptom: str, name: str = "", location: Location | None = None) -> None:
+        super().__init__(f"{symptom}: run `{name}`", location)
+        self.name = name
+
+
 def shell_command(*words: str) -> str:
     """A line that this machine's shell splits into `words`: sh, or cmd.exe on Windows."""
     return " ".join(map(_quoted_for_cmd if sys.platform == "win32" else shlex.quote, words))

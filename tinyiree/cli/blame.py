@@ -8,7 +8,7 @@ import click
 from tinyiree.cli import options
 from tinyiree.cli.loading import choose_call, read_source
 from tinyiree.cli.user_passes import pipeline_options
-from tinyiree.explore.blaming import find_fault, first_stage
+from tinyiree.explore.blaming import find_fault, first_stage, require_kernels
 from tinyiree.explore.stages import Stage
 from tinyiree.passes.pipeline import Pipeline
 
@@ -63,5 +63,7 @@ def blame(pipeline: Pipeline | None, device: str, tolerance: float, **call: Any)
     Exits with 1 if there is one.
     """
     fault = find_fault(read_call(**call), pipeline, device, tolerance)
+    if not fault:
+        require_kernels(pipeline, "blame")
     click.echo(fault or "nothing to blame: every pass and kernel agrees with the interpreter")
     raise SystemExit(1 if fault else 0)

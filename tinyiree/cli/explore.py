@@ -49,8 +49,8 @@ def explore(
 ) -> None:
     """Write a web page that steps through a compile.
 
-    With arguments, the page also shows values. If a pass fails, the page has the steps before it
-    and the error.
+    With arguments, the page also shows values. If the compile fails, the page has the steps up to
+    there and the error, and the exit status is 1.
     """
     source = read_source([file], sample, seed)
     output = output or Path(f"{Path(source.file).stem.strip('<>')}.html")
@@ -64,5 +64,4 @@ def explore(
     trace = Trace(module, source.text, source.file, tuple(arguments), pipeline, name, device)
     trace.save(output)
     click.echo(f"wrote {output}: open it in a browser")
-    if trace.error:
-        raise trace.error
+    trace._generate()  # the page shows a compile that failed, and the exit status says so too

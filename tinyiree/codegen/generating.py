@@ -12,9 +12,10 @@ from tinyiree.codegen.executable import Access, Executable, PrintedKernel
 from tinyiree.codegen.loops import Kernel
 from tinyiree.codegen.lowering import lower
 from tinyiree.codegen.python_source import identifier
-from tinyiree.errors import Error, UnsupportedError
+from tinyiree.errors import Error, MissingPassError, UnsupportedError
 from tinyiree.ir import Function, Module, Operation, Region, Value
 from tinyiree.ir.memory import aligned, arena_range, inputs_and_outputs
+from tinyiree.ir.queries import CONTROL_FLOW
 from tinyiree.ir.types import ELEMENT_NAMES
 from tinyiree.passes.costs import bytes_moved, operation_count
 from tinyiree.passes.pipeline import refuse
@@ -60,6 +61,12 @@ class _Generator:
                 self.places.setdefault(op.result, Place("arena", span.start, len(span)))
                 arena_bytes = max(arena_bytes, aligned(span.stop))
         steps = tuple(self.steps(body))
+        # A function that only returns its arguments has no op at which `steps` would notice.
+        buffers = {op.result for op in body.operations if op.name == "stream.alloc"}
+        for value in body.results:
+            if value not in buffers:
+                symptom = f"the result {value} has no buffer yet"
+                raise MissingPassError(symptom, "bufferize", function.location)
         arguments, results = (
             tuple(Array(value.shape, value.dtype) for value in side)
             for side in (body.arguments, body.results)
@@ -79,24 +86,26 @@ class _Generator:
                 continue
             for op in ops:
                 if name not in ("stream.while", "stream.case"):
-                    message = (
-                        f"{name} is left at the end of the pipeline, which lacks a required pass"
-                    )
-                    raise Error(message, op.location)
+                    raise self.not_lowered(op)
                 regions = tuple(tuple(self.steps(inner)) for inner in op.regions)
                 if name == "stream.while":
                     yield While(regions[0], self.place(op.regions[0].results[0], op), regions[1])
                 else:
                     yield Case(self.place(op.operands[0], op), regions)
 
+    def not_lowered(self, op: Operation) -> Error:
+        if op.name in CONTROL_FLOW or any(x.name == "flow.dispatch" for x in self.module.walk()):
+            return MissingPassError(f"{op.name} has no buffers yet", "bufferize", op.location)
+        return MissingPassError(f"{op.name} is in no dispatch", "outline-dispatches", op.location)
+
     def place(self, value: Value, user: Operation) -> Place:
         if value not in self.places:
-            raise Error(f"{value} has no place in memory: run `plan-memory`", user.location)
+            raise MissingPassError(f"{value} has no place in memory", "plan-memory", user.location)
         return self.places[value]
 
     def task(self, op: Operation, positions: dict[int | None, int]) -> Task:
         if "task" not in op.attributes or "after" not in op.attributes:
-            raise Error(f"@{op['callee']} is not a task yet: run `schedule`", op.location)
+            raise MissingPassError(f"@{op['callee']} is not a task yet", "schedule", op.location)
         function, (inputs, outputs) = self.module[op["callee"]], inputs_and_outputs(self.module, op)
         in_place = {n: outputs.index(value) for n, value in enumerate(inputs) if value in outputs}
         key = function.name, *in_place.items()

@@ -2,7 +2,7 @@
 
 import math
 
-from tinyiree.errors import Error
+from tinyiree.errors import Error, MissingPassError
 from tinyiree.ir.core import Function
 from tinyiree.ir.queries import UPDATES, interior
 
@@ -18,7 +18,9 @@ def check_plan(function: Function) -> None:
     the sanitizer can show that fault happening.
     """
     if "loops" not in function.attributes:
-        raise Error(f"@{function.name} has no loops: run `tile-dispatches`", function.location)
+        raise MissingPassError(
+            f"@{function.name} has no loops", "tile-dispatches", function.location
+        )
     if fault := _bad_form(function) or _bad_tile(function) or _bad_cover(function):
         raise Error(f"the plan of @{function.name} is wrong: {fault}", function.location)
 

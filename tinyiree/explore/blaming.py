@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from tinyiree.backends import DEFAULT_DEVICE, Backend, backend_for
-from tinyiree.errors import Error, Location, UnsupportedError
+from tinyiree.errors import Error, Location, MissingPassError, UnsupportedError
 from tinyiree.explore.kernel_checks import WrongKernel, check_kernels
 from tinyiree.explore.rounding import Difference
 from tinyiree.explore.stages import Stage, first_wrong_value
@@ -125,6 +125,16 @@ def find_fault(
         raise Error(f"a tolerance is a number from 0 up, such as 1e-2, not {tolerance!r}")
     backend = backend_for(device)
     pipeline = checked(pipeline, backend.target)
+    fault = _first_fault(stage, pipeline, backend, tolerance)
+    error = fault.error if fault else None
+    if isinstance(error, MissingPassError) and error.name not in pipeline.names:
+        raise error  # the stage that noticed is not at fault
+    return fault
+
+
+def _first_fault(
+    stage: Stage, pipeline: Pipeline, backend: Backend, tolerance: float
+) -> Blame | None:
     steps = run_steps(pipeline, stage.module)
     for name in pipeline.names:
         try:
@@ -149,6 +159,13 @@ def find_fault(
             return _wrong_value(name, f"the pass {name} changed the results", *wrong)
     # A pipeline that stops early has no kernels to check.
     return _blame_kernels(stage, backend, pipeline.target) if "schedule" in pipeline.names else None
+
+
+def require_kernels(pipeline: Pipeline | None, verb: str) -> None:
+    """For whoever would say that the kernels are right, after `find_fault` found nothing."""
+    if pipeline and "schedule" not in pipeline.names:
+        reason = "every pass is right, and without `schedule` there are no kernels to check"
+        raise Error(f"there is nothing to {verb}: {reason}")
 
 
 def _bodies(module: Module) -> list[Any]:

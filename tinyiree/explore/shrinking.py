@@ -11,7 +11,13 @@ import numpy as np
 
 from tinyiree.backends import DEFAULT_DEVICE
 from tinyiree.errors import Error
-from tinyiree.explore.blaming import CODE_GENERATION, Blame, find_fault, first_stage
+from tinyiree.explore.blaming import (
+    CODE_GENERATION,
+    Blame,
+    find_fault,
+    first_stage,
+    require_kernels,
+)
 from tinyiree.explore.cutting import (
     Candidate,
     fewer_ops,
@@ -81,6 +87,7 @@ def shrink_stage(
 ) -> Shrunk:
     fault = find_fault(stage, pipeline, device, tolerance)
     if fault is None:
+        require_kernels(pipeline, "shrink")
         raise Error("there is nothing to shrink: every pass and kernel is right on these arguments")
     if fault.pass_name != CODE_GENERATION:
         pipeline = (pipeline or default_pipeline()).until(fault.pass_name)

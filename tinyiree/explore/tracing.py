@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 from tinyiree.backends import DEFAULT_DEVICE, backend_for
+from tinyiree.codegen.executable import Executable
+from tinyiree.codegen.generating import generate
 from tinyiree.compiler import compile
 from tinyiree.errors import Error
 from tinyiree.explore.listing import align, listing, unified
@@ -144,6 +146,12 @@ class Trace:
     @property
     def _last(self) -> Module:
         return self.steps[-1].after if self.steps else self.module
+
+    def _generate(self) -> Executable:
+        """The last step's kernels as text, or the error that keeps the compile from ending."""
+        if self.error:
+            raise self.error
+        return generate(self._last, self.pipeline.target, self._backend.print_kernel)
 
     @cached_property
     def program(self) -> Program:

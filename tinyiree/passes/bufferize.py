@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from tinyiree.errors import Error
+from tinyiree.errors import MissingPassError
 from tinyiree.ir import Builder, Function, Module, Operation, Region, TensorType, Value, remark
 from tinyiree.ir.builder import Names
 from tinyiree.ir.memory import can_overwrite
@@ -72,7 +72,9 @@ class Block:
                 case "stablehlo.case":
                     buffers = self.branch(op)
                 case _:
-                    raise Error(f"{op!r} is in no dispatch: run `outline-dispatches`", op.location)
+                    raise MissingPassError(
+                        f"{op!r} is in no dispatch", "outline-dispatches", op.location
+                    )
             for result, buffer in zip(op.results, buffers):
                 self.buffer_of[result] = buffer
                 self.needed_until[buffer] = last_use.get(result, self.step)

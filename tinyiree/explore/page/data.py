@@ -15,7 +15,6 @@ from pygments.lexers.python import PythonLexer
 from pygments.token import STANDARD_TYPES
 
 from tinyiree.codegen.executable import PrintedKernel
-from tinyiree.codegen.generating import generate
 from tinyiree.errors import Error
 from tinyiree.explore.lexer import MlirLexer
 from tinyiree.explore.listing import Line, Listing, align, listing
@@ -149,13 +148,12 @@ def _executable(trace: Trace, last: Listing, came_from: Origins, texts: Texts) -
     nothing: Json = {"kernels": [], "tasks": []}
     if trace.error:
         return nothing | {"whyNoKernels": "A pass failed, so the compiler did not get this far."}
-    if not any("task" in op.attributes for op in module.walk()):
-        reason = "The passes left no task to run: the pipeline ends before `schedule`, or the "
-        return nothing | {"whyNoKernels": reason + "program computes nothing."}
     try:
-        executable = generate(module, trace.pipeline.target, trace._backend.print_kernel)
+        executable = trace._generate()
     except Error as error:
         return nothing | {"whyNoKernels": str(error)}
+    if not executable.kernels:
+        return nothing | {"whyNoKernels": "The program computes nothing, so there is no task."}
     kernels, tasks = [_kernel(trace, each, texts) for each in executable.kernels], []
     for name, graph in executable.graphs.items():
         calls = [op for op in module[name].body.walk() if op.name == "stream.dispatch"]
