@@ -68,6 +68,36 @@ def test_the_page_runs_and_its_op_keeps_its_constraints():
     assert "divide" in str(names["multiply_by_reciprocal"](third))
 
 
+PROJECTIONS = """
+func.func @main(%a: tensor<2x3x4xf32>, %w: tensor<4x5xf32>, %n: tensor<i32>) -> (Y, Z, Y, Y, Y) {
+  %x = stablehlo.tanh %a : tensor<2x3x4xf32>
+  %inside = "stablehlo.case"(%n) ({
+    %0 = stablehlo.dot_general %x, %w, contracting_dims = [2] x [0] : (X, W) -> Y
+    stablehlo.return %0 : Y
+  }) : (tensor<i32>) -> Y
+  %q = stablehlo.dot_general %x, %w, contracting_dims = [2] x [0] : (X, W) -> Y
+  %late = stablehlo.constant dense<[[1.0], [2.0], [3.0], [4.0]]> : tensor<4x1xf32>
+  %k = stablehlo.dot_general %x, %late, contracting_dims = [2] x [0] : (X, tensor<4x1xf32>) -> Z
+  %computed = stablehlo.negate %w : W
+  %apart = stablehlo.dot_general %x, %computed, contracting_dims = [2] x [0] : (X, W) -> Y
+  %square = stablehlo.constant dense<0.5> : tensor<5x5xf32>
+  %u = stablehlo.dot_general %q, %square, contracting_dims = [2] x [0] : (Y, tensor<5x5xf32>) -> Y
+  %v = stablehlo.dot_general %q, %square, contracting_dims = [2] x [0] : (Y, tensor<5x5xf32>) -> Y
+  return %inside, %k, %apart, %u, %v : Y, Z, Y, Y, Y
+}
+"""
+
+
+def test_the_page_merges_the_projections_of_two_layers_and_leaves_the_rest():
+    exec(script("extending.md"), names := {})
+    shapes = {"X": "2x3x4", "W": "4x5", "Y": "2x3x5", "Z": "2x3x1"}
+    text = re.sub("[WXYZ]", lambda name: f"tensor<{shapes[name[0]]}xf32>", PROJECTIONS)
+    after = names["merge_projections"](tinyiree.parse(text))
+    widths = [op.result.shape[-1] for op in after.walk() if op.name == "stablehlo.dot_general"]
+    assert widths == [5, 5 + 1, 5, 5 + 5]
+    assert tinyiree.blame(text, pipeline=names["merging"].until("merge_projections")) is None
+
+
 def test_the_page_works_as_a_file_for_the_command(tmp_path):
     (tmp_path / "mine.py").write_text(script("extending.md"))
     (tmp_path / "rms.mlir").write_text(

@@ -28,6 +28,20 @@ class Location:
         return f"{shown}\n{' ' * (self.column - 1 - start)}^"
 
 
+@dataclass(frozen=True, slots=True)
+class UserLine:
+    """A line of the user's Python, in a file or in a notebook's cell."""
+
+    file: str
+    number: int
+    function: str
+    text: str
+
+    def __str__(self) -> str:
+        place = f"{self.file}, line {self.number}, in {self.function}"
+        return f"{place}: {self.text}" if self.text else place
+
+
 class Error(Exception):
     """Anything that a program, an argument or a pass can get wrong."""
 
@@ -37,6 +51,12 @@ class Error(Exception):
         self.location = location
         self.note = ""  # advice, shown under the source line
         self.dispatch: str | None = None  # the one whose kernel is at fault, if any is
+        self.user_lines: tuple[UserLine, ...] = ()  # the calls in a user's pass that led here
+        self.mend = ""  # what to change in the last of those lines
+
+    def advice(self) -> list[str]:
+        """The lines for the author of the pass that failed."""
+        return [*map(str, self.user_lines), *[f"mend: {self.mend}"] * bool(self.mend)]
 
     def __str__(self) -> str:
         lines = [
@@ -44,6 +64,7 @@ class Error(Exception):
         ]
         if self.location and self.location.source_line:
             lines.append(self.location.excerpt())
+        lines += self.advice()
         return "\n".join([*lines, f"note: {self.note}"] if self.note else lines)
 
 

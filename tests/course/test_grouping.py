@@ -113,7 +113,7 @@ def rule(op, builder):
 """
     source = solution("grouping") + ignores_layout
     found = assert_loses_marks("grouping", source, "Any layout and type", "a rule replaced")
-    assert "See line" not in found.feedback  # it could only be the line that calls `rewrite`
+    assert "in rule: return builder.full((), 0" in found.feedback
     for name, text, status in ("wrong.py", source, 1), ("right.py", solution("grouping"), 0):
         (tmp_path / name).write_text(text, encoding="utf-8")
         sheet = Sheet(assignment_named("grouping"), (found,), tmp_path / name)

@@ -72,7 +72,7 @@ def test_an_error_is_only_its_message_unless_verbose(run):
 def test_a_failing_pass_keeps_its_own_frames(run, fault):
     run(f"def helper(module):\n    return {fault}\ndef mine(module):\n    return helper(module)")
     output = run("tinyiree.compile(text, tinyiree.default_pipeline().insert_after('inline', mine))")
-    frames, _, message = output.partition("error:")
+    message, _, frames = output.partition("note:")[0].partition("\n")
     assert re.findall(r"Cell In\[\d+\], line (\d), in (\w+)", frames) == [
         ("4", "mine"),
         ("2", "helper"),

@@ -70,7 +70,7 @@ def test_what_was_seen_is_skipped_and_nothing_else(monkeypatch):
     for _ in range(3):
         verify(module(op(entry.name, X, dimensions=(0,))), seen)
     assert len(inferred) == 1
-    for wrong in [(1,), (0.0,), (False,), [0], (1,)]:
+    for wrong in [(1,), (0.0,), (False,), {0}, (1,)]:
         refused(module(op(entry.name, X, dimensions=wrong)), "dimensions", seen)
     refused(module(op(entry.name, FLAG, dimensions=(0,))), "dimension", seen)
     refused(module(op(entry.name, Value(VECTOR, "z"), dimensions=(0,))), "%z is used", seen)

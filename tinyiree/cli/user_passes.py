@@ -13,6 +13,7 @@ import click
 from tinyiree.cli.options import combined
 from tinyiree.errors import Error
 from tinyiree.ir.definitions import suggestion
+from tinyiree.ir.mistakes.mends import explained
 from tinyiree.passes.pipeline import OFF_BY_DEFAULT, Pass, Pipeline, default_pipeline
 from tinyiree.target import TARGETS
 
@@ -27,8 +28,9 @@ def load_file(file: str) -> dict[str, Any]:
     module.__file__, sys.modules[module.__name__] = file, module
     try:
         SourceFileLoader(module.__name__, file).exec_module(module)
-    except Exception as error:
-        raise Error(f"{file} raised {type(error).__name__}: {error}") from error
+    except Exception as cause:
+        error = explained(file, cause)
+        raise error from (None if error is cause else cause)
     return vars(module)
 
 

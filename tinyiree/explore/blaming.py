@@ -55,6 +55,8 @@ class Blame:
             lines.append(f"at {self.location}{whose}")
         if self.location and self.location.source_line:
             lines.append(self.location.excerpt())
+        if self.error:
+            lines += self.error.advice()
         if self.error and self.error.note:
             lines.append(f"note: {self.error.note}")
         return "\n".join(lines)

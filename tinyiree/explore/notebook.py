@@ -63,7 +63,7 @@ def _report(shell: Any, error: Error) -> list[str]:
     if shell.InteractiveTB.mode == "Verbose":
         return shell.InteractiveTB.structured_traceback(type(error), error, error.__traceback__)
     lines = []
-    for frame in _frames_called_back(error.__cause__ or error):
+    for frame in () if error.user_lines else _frames_called_back(error.__cause__ or error):
         cell = shell.compile.format_code_name(frame.filename)
         place = " ".join(cell) if cell else frame.filename
         lines += [f"{place}, line {frame.lineno}, in {frame.name}", f"    {frame.line}"]

@@ -1,18 +1,20 @@
 """Making ops. The builder infers result types, names the results and passes on a location."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tinyiree.errors import Location
+from tinyiree.errors import Error, Location
 from tinyiree.ir.constants import read_only, splat
 from tinyiree.ir.core import Operation, Region, Value
 from tinyiree.ir.definitions import ARRAY, complete, definition
 from tinyiree.ir.limits import check_type
+from tinyiree.ir.mistakes.arguments import require_elements, require_value
 from tinyiree.ir.types import TensorType, Type
 
 Operand = Value | bool | int | float  # a number stands for a splat like the other operands
@@ -27,11 +29,15 @@ class Names:
     """Hands out numbers that no value in `region` has as its name."""
 
     def __init__(self, region: Region | None = None) -> None:
+        self._free = self._unused(region)  # a generator, so a pass that builds nothing pays nothing
+
+    @staticmethod
+    def _unused(region: Region | None) -> Iterator[str]:
         values = list(region.arguments) if region else []
         for op in region.walk() if region else ():
             values += [*op.results, *(value for inner in op.regions for value in inner.arguments)]
         taken = {value.name.partition("#")[0] for value in values}
-        self._free = (name for name in map(str, count()) if name not in taken)
+        yield from (name for name in map(str, count()) if name not in taken)
 
     def fresh(self) -> str:
         return next(self._free)
@@ -60,15 +66,16 @@ class Builder:
     ) -> tuple[Value, ...]:
         """Adds an op with any number of results. Give `types` only if they cannot be inferred."""
         name = name if "." in name else f"stablehlo.{name}"
+        for operand in operands:
+            require_value(operand, "ops")
         declared = tuple(Value(type, "") for type in types)
         kinds = definition(name).attributes
         attributes = {
             key: value if kinds.get(key) is ARRAY else _as_attribute(value)
             for key, value in attributes.items()
         }
-        draft = complete(
-            Operation(name, operands, declared, attributes, tuple(regions), self.location)
-        )
+        frozen = MappingProxyType(attributes)
+        draft = complete(Operation(name, operands, declared, frozen, tuple(regions), self.location))
         results = tuple(self.value(type) for type in definition(name).infer(draft))
         for result in results:
             check_type(result.type)  # at once, before NumPy meets such a shape
@@ -76,6 +83,8 @@ class Builder:
 
     def op(self, name: str, *operands: Operand, type: Type | None = None, **rest: Any) -> Value:
         """Adds an op with one result: `op("add", x, 1)`, `op("chlo.erf", x)`."""
+        if not all(isinstance(each, Value) for each in operands):
+            require_elements(name, operands)
         like = next((each for each in reversed(operands) if isinstance(each, Value)), None)
         values = [each if isinstance(each, Value) else self.like(like, each) for each in operands]
         return self.ops(name, *values, types=[type] if type else [], **rest)[0]
@@ -121,6 +130,8 @@ class Builder:
 
     def constant(self, array: ArrayLike) -> Value:
         array = read_only(array)
+        if array.dtype == object:
+            raise Error("builder.constant takes numbers: a constant's are in value.constant")
         return self.op("constant", type=TensorType(array.shape, array.dtype), value=array)
 
     def full(self, shape: Sequence[int], element: ArrayLike, dtype: np.dtype) -> Value:

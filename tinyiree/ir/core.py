@@ -14,6 +14,12 @@ import numpy as np
 from tinyiree.errors import Error, Location
 from tinyiree.ir.types import TensorType, Type
 
+# The numbers that passes leave on a function for the code generator and the runtime.
+FUNCTION_ATTRIBUTES: dict[str, type] = {
+    **dict.fromkeys(["loops", "tile", "workgroup", "order"], tuple),
+    **dict.fromkeys(["lanes", "cost", "arena_size"], int),
+}
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Value:
@@ -76,10 +82,16 @@ class Operation:
         object.__setattr__(self, "results", results)
         object.__setattr__(self, "operands", tuple(self.operands))
         object.__setattr__(self, "regions", tuple(self.regions))
-        object.__setattr__(self, "attributes", MappingProxyType(dict(self.attributes)))
+        if type(self.attributes) is not MappingProxyType:  # or else they are another op's
+            attributes = {name: plain(value) for name, value in self.attributes.items()}
+            object.__setattr__(self, "attributes", MappingProxyType(attributes))
 
     def __getitem__(self, attribute: str) -> Any:
-        return self.attributes[attribute]
+        try:
+            return self.attributes[attribute]
+        except KeyError as error:
+            vars(error)["missing_from"] = self  # so that a message can list what it does have
+            raise
 
     @property
     def result(self) -> Value:
@@ -127,6 +139,12 @@ class Function:
         object.__setattr__(self, "attributes", MappingProxyType(dict(self.attributes)))
 
     def with_attributes(self, **attributes: Any) -> "Function":
+        from tinyiree.ir.mistakes.arguments import require_spelling  # it imports this file
+
+        require_spelling(attributes, FUNCTION_ATTRIBUTES)
+        for name in attributes.keys() & FUNCTION_ATTRIBUTES.keys():
+            value = attributes[name]
+            attributes[name] = plain(value.tolist() if isinstance(value, np.ndarray) else value)
         return replace(self, attributes={**self.attributes, **attributes})
 
     def __str__(self) -> str:
@@ -167,6 +185,13 @@ class Module:
 
     def __repr__(self) -> str:
         return f"<Module of {', '.join(f'@{each.name}' for each in self.functions)}>"
+
+
+def plain(value: Any) -> Any:
+    """An attribute with tuples for its lists, and Python's numbers for NumPy's."""
+    if type(value) in (tuple, list, range):
+        return tuple([each if type(each) is int else plain(each) for each in value])
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def captures(operations: Sequence[Operation], region: Region | None = None) -> list[Value]:

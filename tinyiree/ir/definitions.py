@@ -125,7 +125,8 @@ class Definition:
     def _check_attributes(self, op: Operation) -> None:
         for name, value in op.attributes.items():
             if name not in self.attributes:
-                raise Error(f"unknown attribute {name}{suggestion(name, self.attributes)}")
+                known = f"; it has {', '.join(self.attributes) or 'none'}"
+                raise Error(f"unknown attribute {name}{suggestion(name, self.attributes) or known}")
             if not self.attributes[name].accepts(value):
                 shown = reprlib.repr(list(value) if isinstance(value, tuple) else value)
                 raise Error(f"{name} must be {self.attributes[name].description}, not {shown}")
@@ -142,6 +143,12 @@ class Definition:
 
 
 DEFINITIONS: dict[str, Definition] = {}
+OTHER_NAMES = {
+    **{"sub": "subtract", "mul": "multiply", "div": "divide", "neg": "negate", "pow": "power"},
+    **{"exp": "exponential", "expm1": "exponential_minus_one", "log1p": "log_plus_one"},
+    **{"max": "maximum", "min": "minimum", "sin": "sine", "cos": "cosine", "where": "select"},
+    **{"matmul": "dot_general", "conv": "convolution", "concat": "concatenate", "sum": "reduce"},
+}
 
 
 def define(
@@ -159,8 +166,15 @@ def define(
 
 def definition(name: str) -> Definition:
     if name not in DEFINITIONS:
-        raise Error(f"unknown op {name}{suggestion(name, DEFINITIONS, 0.85)}")
+        raise Error(f"unknown op {name}{nearest_op(name)}")
     return DEFINITIONS[name]
+
+
+def nearest_op(name: str) -> str:
+    """A `suggestion` that also knows what NumPy and PyTorch call some ops."""
+    if usual := OTHER_NAMES.get(name.removeprefix("stablehlo.")):
+        return f"; did you mean stablehlo.{usual}?"
+    return suggestion(name, DEFINITIONS, 0.85)
 
 
 def is_elementwise(op: Operation) -> bool:
@@ -197,4 +211,6 @@ def _check_count(noun: str, count: int, expected: int | None) -> None:
 
 
 def _about(op: Operation, error: Error) -> Error:
-    return type(error)(f"{op.name}: {error.message}", error.location or op.location)
+    about = type(error)(f"{op.name}: {error.message}", error.location or op.location)
+    about.user_lines, about.mend = error.user_lines, error.mend
+    return about

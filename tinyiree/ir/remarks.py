@@ -22,8 +22,12 @@ _collected: ContextVar[list[Remark] | None] = ContextVar("remarks", default=None
 
 
 def remark(op: Operation | Function, text: str) -> None:
+    record(Remark(op.location, text))
+
+
+def record(remark: Remark) -> None:
     if (remarks := _collected.get()) is not None:
-        remarks.append(Remark(op.location, text))
+        remarks.append(remark)
 
 
 @contextmanager

@@ -11,8 +11,12 @@ from tinyiree.errors import Error
 from tinyiree.ir import definitions
 from tinyiree.ir.builder import Builder, Results
 from tinyiree.ir.constants import read_only
-from tinyiree.ir.core import Operation
+from tinyiree.ir.core import Operation, plain
 from tinyiree.ir.definitions import DEFINITIONS, Attribute, Definition, Meaning
+from tinyiree.ir.mistakes.arguments import mistake
+from tinyiree.ir.mistakes.mends import explained
+from tinyiree.ir.mistakes.rules import checked_decomposition
+from tinyiree.ir.mistakes.watching import Watched
 from tinyiree.ir.types import TensorType
 
 # The dialects that tinyiree defines, or reads as other spellings of its own ops.
@@ -52,16 +56,27 @@ def define_op(
     declared = {key: _attribute(key, given) for key, given in (attributes or {}).items()}
 
     def constraints(op: Operation) -> list[TensorType]:
-        types = _as_list(_call("its result_type", result_type, op))
+        watched = Watched(result_type)
+        try:
+            types = _as_list(_call("its result_type", watched, op))
+        except Error as error:
+            if not error.__cause__:
+                error.user_lines = ()  # it was raised on purpose, and is about the program
+            elif isinstance(error.__cause__, IndexError) and not op.results:
+                error.mend = "a new op has no result yet: work its type out from op.operands"
+            raise
         if not (types and all(type(each) is TensorType for each in types)):
-            raise Error(f"its result_type must give a TensorType or a list of them, not {types}")
+            with watched:
+                message = f"its result_type must give a TensorType or a list of them, not {types}"
+                raise mistake(message, "return TensorType(shape, dtype), or an operand's .type")
         return [TensorType(tuple(map(int, each.shape)), np.dtype(each.dtype)) for each in types]
 
     def register(meaning: Meaning) -> Meaning:
         def evaluate(op: Operation, *operands: np.ndarray) -> list[np.ndarray]:
-            # Values share their arrays, so a meaning that wrote to one would change others.
-            answer = _call(f"the meaning of {name}", meaning, op, *map(read_only, operands))
-            return _as_results(op, _as_list(answer))
+            with Watched(meaning) as watched:
+                # Values share their arrays, so a meaning that wrote to one would change others.
+                answer = _call(f"the meaning of {name}", watched, op, *map(read_only, operands))
+                return _as_results(op, _as_list(answer))
 
         summary = " ".join((meaning.__doc__ or "").split())
         DEFINITIONS[name] = Definition(
@@ -71,7 +86,7 @@ def define_op(
             summary,
             operands=_operand_count(name, meaning),
             attributes=declared,
-            decomposition=decomposition,
+            decomposition=decomposition and checked_decomposition(decomposition),
         )
         return meaning
 
@@ -79,6 +94,7 @@ def define_op(
 
 
 def _attribute(name: str, given: Any) -> Attribute:
+    given = plain(given)
     if isinstance(given, type) and given in KINDS:
         return KINDS[given]
     if type(given) in KINDS and KINDS[type(given)].accepts(given):
@@ -103,7 +119,7 @@ def _call(what: str, function: Callable[..., Any], *arguments: Any) -> Any:
     except (Error, MemoryError):
         raise
     except Exception as cause:
-        raise Error(f"{what} raised {type(cause).__name__}: {cause}") from cause
+        raise explained(what, cause) from cause
 
 
 def _as_list(answer: Any) -> list[Any]:
@@ -117,5 +133,6 @@ def _as_results(op: Operation, answers: list[Any]) -> list[np.ndarray]:
     if given != [result.shape for result in op.results]:
         wanted = ", ".join(str(result.type) for result in op.results)
         shapes = ", ".join("no array" if each is None else f"shape {each}" for each in given)
-        raise Error(f"the meaning of {op.name} must give {wanted}, but gave {shapes or 'nothing'}")
+        message = f"the meaning of {op.name} must give {wanted}, but gave {shapes or 'nothing'}"
+        raise mistake(message, "return an array of the shape that the op's result_type gives")
     return [array.astype(result.dtype, copy=False) for array, result in zip(arrays, op.results)]

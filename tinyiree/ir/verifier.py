@@ -156,7 +156,7 @@ class _Checker:
 
 
 def _key(op: Operation, declared: list[Type]) -> Hashable:
-    # By repr, since 1, 1.0 and True are equal, and a faulty pass may have left a list.
+    # By repr, since 1, 1.0 and True are equal, and a faulty pass may have left a set.
     attributes = [
         (name, (value.shape, value.dtype, value.flags.writeable))
         if isinstance(value, np.ndarray)

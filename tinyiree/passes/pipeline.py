@@ -10,6 +10,7 @@ from tinyiree.ir.definitions import suggestion
 from tinyiree.ir.garbage import collector_paused
 from tinyiree.ir.limits import LimitError
 from tinyiree.ir.memory_verifier import memory_faults, verify_dispatches
+from tinyiree.ir.mistakes.rules import answerable
 from tinyiree.ir.remarks import Remark, collect_remarks
 from tinyiree.ir.verifier import verify
 from tinyiree.passes.bufferize import bufferize
@@ -194,10 +195,15 @@ def run_steps(
         stage = f"the pass {entry.name}"
         known = [name for name, function in BUILT_IN.items() if function is entry.function]
         command = command_for_pass(entry.function, known)
-        with targeting(pipeline.target), reproducible(stage, module, command), collector_paused():
-            with collect_remarks() as remarks:
-                # Whichever pass comes first, it must not meet a load or a store.
-                module = entry.function(thread_globals(module))
+        with (
+            targeting(pipeline.target),
+            reproducible(stage, module, command),
+            collector_paused(),
+            collect_remarks() as remarks,
+            answerable(entry.function) as function,
+        ):
+            # Whichever pass comes first, it must not meet a load or a store.
+            module = function(thread_globals(module))
             _verify(module, verified, f"{stage} broke the IR", on_memory_fault)
         yield PassRun(entry.name, module, remarks, time.perf_counter() - start)
 

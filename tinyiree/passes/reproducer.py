@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from tinyiree.errors import Error, UnsupportedError, shell_command
 from tinyiree.ir import Module
 from tinyiree.ir.limits import LimitError
+from tinyiree.ir.mistakes.mends import explained
 from tinyiree.storage import cache
 from tinyiree.target import TARGETS, current
 
@@ -48,6 +49,7 @@ def reproducible(stage: str, module: Module, command: Command) -> Iterator[None]
         message = f"this op is too large to compile. As {stage} rewrites it, {limit.message}"
         refusal = UnsupportedError(message, limit.location)
         refusal.note = "give it fewer or smaller dimensions, or fewer regions around it"
+        refusal.user_lines = limit.user_lines
         raise refusal from None
     except Exception as cause:
         error = as_error(stage, cause)
@@ -62,8 +64,7 @@ def reproducible(stage: str, module: Module, command: Command) -> Iterator[None]
 
 
 def as_error(stage: str, cause: Exception) -> Error:
-    if not isinstance(cause, Error):
-        return Error(f"{stage} raised {type(cause).__name__}: {cause}")
-    if not cause.message.startswith(stage):
-        cause.message = f"{stage} failed: {cause.message}"
-    return cause
+    error = explained(stage, cause)
+    if not error.message.startswith(stage):
+        error.message = f"{stage} failed: {error.message}"
+    return error

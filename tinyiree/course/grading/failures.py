@@ -1,25 +1,27 @@
 """Puts an exception into words for the student whose code raised it."""
 
-import traceback
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterator, Mapping
 
-from tinyiree.errors import Error
-from tinyiree.ir import rewrite
-
-PACKAGE = Path(__file__).parents[2]
-STANDARD_LIBRARY = Path(traceback.__file__).parent
+from tinyiree.errors import Error, UserLine
+from tinyiree.ir.mistakes.mends import explained
 
 
 def describe(error: BaseException | None) -> str:
-    """What went wrong, and the line of the student's code that it came from."""
+    """What went wrong, the line of the student's code that it came from, and what to mend."""
     if is_unwritten(error):
         headline = "Not written yet."
     elif isinstance(error, Error):
         headline = error.message
     else:
         headline = f"{type(error).__name__}: {error}"
-    return f"{headline}\n{students_line(error)}".strip()
+    return f"{headline}\n{advice(error)}".strip()
+
+
+def with_oversights(feedback: str, oversights: Mapping[UserLine, str]) -> str:
+    """They go under the first line, since they are the likely cause of all that follows."""
+    first, *rest = feedback.split("\n")
+    notes = [f"See line {line.number} of your code: {text}" for line, text in oversights.items()]
+    return "\n".join([first, *notes, *rest])
 
 
 def is_unwritten(error: BaseException | None) -> bool:
@@ -30,17 +32,16 @@ def root_cause(error: BaseException | None) -> BaseException | None:
     return [None, *_causes(error)][-1]
 
 
-def students_line(error: BaseException | None) -> str:
-    """The innermost line of the traceback that is neither the compiler's nor a library's."""
-    frames = [f for each in _causes(error) for f in traceback.extract_tb(each.__traceback__)]
-    for frame in reversed(frames):
-        if (frame.filename, frame.name) == (rewrite.__code__.co_filename, rewrite.__name__):
-            break  # the rule had returned, and the line that calls `rewrite` is not at fault
-        path = Path(frame.filename)
-        is_library = path.is_relative_to(STANDARD_LIBRARY) or "site-packages" in path.parts
-        if frame.line and not (is_library or path.is_relative_to(PACKAGE)):
-            return f"See line {frame.lineno} of your code, in {frame.name}: {frame.line}"
-    return ""
+def advice(error: BaseException | None) -> str:
+    """It names no file: a student's has another path on the grader's machine."""
+    found = (explained("your code", each) for each in _causes(error))
+    if not (error := next((each for each in found if each.user_lines), None)):
+        return ""
+    lines = [
+        f"See line {line.number} of your code, in {line.function}: {line.text}".removesuffix(": ")
+        for line in reversed(error.user_lines)
+    ]
+    return "\n".join([*lines, *[f"To mend it: {error.mend}"] * bool(error.mend)])
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

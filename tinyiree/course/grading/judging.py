@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from tinyiree.course.grading.assignment import Outcome
-from tinyiree.course.grading.failures import describe, is_unwritten, students_line
+from tinyiree.course.grading.failures import advice, describe, is_unwritten
 from tinyiree.course.grading.programs import Example
 from tinyiree.course.grading.work import Work
 from tinyiree.explore.blaming import Blame, blame
@@ -86,12 +86,14 @@ def _explain(example: Example, fault: Blame, pipeline: Pipeline) -> Outcome:
     small = shrink(example.module, *example.arguments, pipeline=pipeline)
     # The place in the program before it was shrunk would mislead, and the note is of no use here.
     found = small.blame
-    shown = replace(small, blame=replace(found, location=None, error=None))
+    shown = str(replace(small, blame=replace(found, location=None, error=None)))
     opening = "here is the smallest program found that shows the fault."
-    story = [f"{_about(example)}{opening}" if example.about else opening.capitalize(), str(shown)]
+    story = [f"{_about(example)}{opening}" if example.about else opening.capitalize(), shown]
+    if lines := advice(found.error):  # these say more than the program does, so they go first
+        story = [found.message, lines, story[0], shown.removesuffix(found.message)]
     if found.kind == "wrong value" and found.pass_name in pipeline.names:
         story += ["It came out as:", _excerpt(pipeline.until(found.pass_name).run(small.module))]
-    return Outcome(0, "\n".join([*story, students_line(found.error)]).rstrip(), small.test)
+    return Outcome(0, "\n".join(story).rstrip(), small.test)
 
 
 def _about(example: Example) -> str:

@@ -11,9 +11,10 @@ from types import ModuleType
 import numpy as np
 
 from tinyiree.course.grading.assignment import Assignment, Check, Outcome
-from tinyiree.course.grading.failures import describe
+from tinyiree.course.grading.failures import describe, with_oversights
 from tinyiree.course.grading.work import Borrowed, Work
 from tinyiree.errors import Error
+from tinyiree.ir.mistakes.oversights import collect_oversights
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,8 @@ def load_work(assignment: Assignment, path: Path) -> Work:
 def mark(check: Check, work: Work, seed: int) -> Mark:
     random = np.random.default_rng([seed, zlib.crc32(check.name.encode())])
     try:
-        outcome = check.run(work, random)
+        with collect_oversights() as oversights:
+            outcome = check.run(work, random)
     except Borrowed:
         outcome = Outcome(0, "Your pass calls the built-in one. Write its work yourself.")
     except (Exception, SystemExit) as error:
@@ -72,6 +74,8 @@ def mark(check: Check, work: Work, seed: int) -> Mark:
     if outcome.credit < 1:  # a fault must not round away
         points = min(points, round(check.points - 0.1, 1))
     feedback = outcome.feedback
+    if outcome.credit < 1:
+        feedback = with_oversights(feedback, oversights)
     for slot in (each for each in work.slots() if each.replaces):  # it runs under the old name
         feedback = feedback.replace(f"the pass {slot.built_in} ", f"your pass {slot.function} ")
     details = feedback, outcome.counterexample, outcome.only, outcome.without

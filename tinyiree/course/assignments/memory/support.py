@@ -8,6 +8,8 @@ from tinyiree.errors import Error
 from tinyiree.ir import Builder, Function, Module, Operation, Region, TensorType, Value
 from tinyiree.ir.builder import Names
 from tinyiree.ir.memory import aligned, can_overwrite
+from tinyiree.ir.mistakes.arguments import described, how_to_get_a_value, mistake
+from tinyiree.ir.mistakes.watching import Watched
 from tinyiree.ir.rewriting import remove_dead_code
 from tinyiree.passes.bufferize import Block
 from tinyiree.passes.plan_memory import record_plan
@@ -25,6 +27,7 @@ def size_in_arena(value: Value) -> int:
 
 def with_offsets(function: Function, offsets: Mapping[Value, int]) -> Function:
     """Writes each buffer's offset on its `stream.alloc`, and the arena's size on the function."""
+    _require_values(offsets, "place")
     if not offsets:
         return function
     offsets = {buffer: index(offset) for buffer, offset in offsets.items()}
@@ -59,10 +62,11 @@ class _GuidedBlock(Block):
     chosen: Mapping[Value, Value] = field(default_factory=dict)
 
     def lower(self, region: Region, destinations: Sequence[Value] = ()) -> list[Value]:
-        region = _reordered(region, self.order(region))
-        self.chosen = self.overwrites(self.module, region)
-        if not isinstance(self.chosen, Mapping):
-            raise Error(f"choose_overwrites must return a dict, not {type(self.chosen).__name__}")
+        with Watched(self.order) as order:
+            region = _reordered(region, order(region))
+        with Watched(self.overwrites) as overwrites:
+            self.chosen = overwrites(self.module, region)
+            _require_values(self.chosen, "choose_overwrites")
         return super().lower(region, destinations)
 
     def dispatch(
@@ -81,6 +85,15 @@ class _GuidedBlock(Block):
 
     def nested(self) -> Block:
         return replace(self, builder=self.builder.nested())
+
+
+def _require_values(answer: object, name: str) -> None:
+    if not isinstance(answer, Mapping):
+        raise Error(f"{name} must return a dict, not {type(answer).__name__}")
+    for key in answer:
+        if not isinstance(key, Value):
+            message = f"{name} must return a dict whose keys are values, but has {described(key)}"
+            raise mistake(message, how_to_get_a_value(key))
 
 
 def _reordered(region: Region, order: Sequence[Operation]) -> Region:

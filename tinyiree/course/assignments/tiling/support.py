@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tinyiree.errors import Error
 from tinyiree.ir import Builder, Function, Module, Operation, Value, remark, rewrite
+from tinyiree.ir.mistakes.arguments import mistake
+from tinyiree.ir.mistakes.watching import Watched
 from tinyiree.ir.queries import subscripts
 from tinyiree.passes.pack_operands import pack_einsum
 from tinyiree.passes.register_tiles import tile_axes
@@ -38,7 +39,7 @@ def with_tiles(module: Module, choose: Callable[[Matmul], Block]) -> Module:
     def rule(op: Operation, builder: Builder) -> Value | None:
         if not (matmul := as_matmul(op)):
             return pack_einsum(op, builder)
-        rows, columns = _checked(choose(matmul), "choose_tile")
+        rows, columns = _ask(choose, "choose_tile", matmul)
         return pack_einsum(
             op, builder, _spread(op, (min(rows, matmul.rows), min(columns, matmul.columns)))
         )
@@ -53,8 +54,8 @@ def with_workgroups(module: Module, choose: Callable[[Matmul, Block], Block]) ->
         kernel = tile(kernel)
         for op in kernel.body.operations:
             if (matmul := as_matmul(op)) and _is_planned_for(op, kernel):
-                block = choose(matmul, _block_of(op, kernel.attributes["tile"]))
-                workgroup = _spread(op, _checked(block, "choose_workgroup"))
+                block = _block_of(op, kernel.attributes["tile"])
+                workgroup = _spread(op, _ask(choose, "choose_workgroup", matmul, block))
                 remark(kernel, f"@{kernel.name}: changed to workgroups of {workgroup}")
                 return kernel.with_attributes(workgroup=workgroup)
         return kernel
@@ -97,8 +98,11 @@ def _spread(op: Operation, block: Block) -> tuple[int, ...]:
     return tuple(sizes.get(d, 1) for d in range(op.result.rank))
 
 
-def _checked(block: Any, function: str) -> Block:
-    is_pair = isinstance(block, tuple | list) and len(block) == 2
-    if not (is_pair and all(isinstance(size, int | np.integer) and size > 0 for size in block)):
-        raise Error(f"{function} must return two integers from 1 up, but returned {block!r}")
+def _ask(choose: Callable[..., Any], name: str, *arguments: Any) -> Block:
+    with Watched(choose) as watched:
+        block = watched(*arguments)
+        is_pair = isinstance(block, tuple | list | np.ndarray) and len(block) == 2
+        if not (is_pair and all(isinstance(size, int | np.integer) and size > 0 for size in block)):
+            message = f"{name} must return two integers from 1 up, but returned {block!r}"
+            raise mistake(message, "return rows, columns. Divide with //, and max(1, n) is never 0")
     return int(block[0]), int(block[1])
