@@ -135,6 +135,18 @@ def test_what_jax_writes_gives_jaxs_results():
             assert_close(got, np.asarray(want), ulps=16, of_largest=True)
 
 
+def test_approximate_top_k_takes_nan_as_largest_and_keeps_ties_in_order():
+    jax = pytest.importorskip("jax")
+    function = jax.jit(lambda x: [*jax.lax.approx_max_k(x, 4), *jax.lax.approx_min_k(x, 4)])
+    x = np.where(np.eye(20), np.nan, np.arange(20) * 7 % 9).astype("f4")
+    source = function.trace(x).lower(lowering_platforms=("x",)).as_text()
+    order = np.argsort(x, kind="stable")[:, :4].astype("i4")  # XLA's smallest are erratic near NaN
+    expected = [*jax.lax.top_k(x, 4), np.take_along_axis(x, order, 1), order]
+    for results in (run(source, x), tinyiree.compile(source)(x)):
+        for got, want in zip(results, expected, strict=True):
+            assert_close(got, np.asarray(want))
+
+
 @pytest.mark.parametrize(
     "request_", [[("mode", "HIGHEST")], [("mode", "TOLERANCE"), ("ulps", 1)]], ids=str
 )

@@ -27,7 +27,8 @@ A collective must be in a program for one device, which gets back what it sends.
 
 A `custom_call` may carry any attribute. Besides the checks, these targets become ops too:
 {targets}.
-`@ApproxTopK` is exact, and those that place a tensor do nothing. Any other target is refused.
+`@ApproxTopK` is exact, with floats in total order where there is a NaN. Those that place a tensor
+do nothing. Any other target is refused.
 """
 
 

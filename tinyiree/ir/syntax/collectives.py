@@ -42,7 +42,8 @@ def _exchange(dimensions: tuple[str, ...], op: Operation, builder: Builder) -> S
     if not GROUPS.accepts(groups):
         raise UnsupportedError(f"give the replica_groups of {op.name} as a dense matrix of devices")
     _require_alone(op, groups)
-    is_once = sum(group.count(0) for group in groups) == 1 or not any(groups)  # none stands for all
+    means_all = not groups and not op.attributes.get("use_global_device_ids")
+    is_once = means_all or sum(group.count(0) for group in groups) == 1
     require(is_once, "", f"the replica_groups of {op.name} must name each device once")
     if op.attributes.get("split_count", 1) != 1:
         raise several_devices(op)

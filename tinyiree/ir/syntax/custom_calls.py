@@ -13,7 +13,7 @@ from tinyiree.ir.ops.constraints import require, require_dimensions, scalar
 from tinyiree.ir.syntax.collectives import several_devices
 from tinyiree.ir.syntax.expecting import Translation
 from tinyiree.ir.syntax.source import brief
-from tinyiree.ir.types import BOOL
+from tinyiree.ir.types import BOOL, kind
 
 # A custom call may carry any attribute, for its target to read. These are the ones that ours read.
 READ = {
@@ -89,6 +89,7 @@ def _approximate_top_k(op: Operation, builder: Builder) -> Sequence[Value]:
 
     def compare(inner: Builder, *elements: Value) -> Value:
         callee = op["called_computations"][0]
+        elements = (*_without_nan(inner, *elements[:2]), *elements[2:])
         return inner.op("func.call", *elements, type=scalar(BOOL), callee=callee)
 
     comparator = builder.region([scalar(x.dtype) for x in inputs for _ in range(2)], compare)
@@ -96,6 +97,21 @@ def _approximate_top_k(op: Operation, builder: Builder) -> Sequence[Value]:
     limits = list(inputs[0].shape)
     limits[axis] = op.results[0].shape[axis]
     return [builder.slice(each, [0] * each.rank, limits) for each in ordered]
+
+
+def _without_nan(builder: Builder, a: Value, b: Value) -> list[Value]:
+    """NaN would derail a sort. Where there is one, 0 and 1 stand in, as the total order has it."""
+    if kind(a.dtype) != "f":
+        return [a, b]
+
+    def compare(x: Value, direction: str, y: Value, order: str = "FLOAT") -> Value:
+        return builder.op("compare", x, y, comparison_direction=direction, compare_type=order)
+
+    has_nan = builder.op("or", compare(a, "NE", a), compare(b, "NE", b))
+    ranks = [
+        builder.convert(compare(x, "GT", y, "TOTALORDER"), a.dtype) for x, y in ((a, b), (b, a))
+    ]
+    return [builder.op("select", has_nan, rank, x) for rank, x in zip(ranks, (a, b))]
 
 
 def _placement(op: Operation, builder: Builder) -> Sequence[Value]:
