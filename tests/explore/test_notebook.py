@@ -68,12 +68,17 @@ def test_an_error_is_only_its_message_unless_verbose(run):
     assert "_position" in run("tinyiree.default_pipeline().without('nothing')")
 
 
+@pytest.mark.parametrize("is_colab", [False, True])
 @pytest.mark.parametrize("fault", ["1 / 0", "module['absent']"])
-def test_a_failing_pass_keeps_its_own_frames(run, fault):
+def test_a_failing_pass_keeps_its_own_frames(shell, run, fault, is_colab, monkeypatch):
+    if is_colab:
+        monkeypatch.delattr(type(shell.compile), "format_code_name", raising=False)
+    names_cells = hasattr(shell.compile, "format_code_name")
+    cell = r"Cell In\[\d+\]" if names_cells else r"<ipython-input-\d+-\w+>"
     run(f"def helper(module):\n    return {fault}\ndef mine(module):\n    return helper(module)")
     output = run("tinyiree.compile(text, tinyiree.default_pipeline().insert_after('inline', mine))")
     message, _, frames = output.partition("note:")[0].partition("\n")
-    assert re.findall(r"Cell In\[\d+\], line (\d), in (\w+)", frames) == [
+    assert re.findall(rf"{cell}, line (\d), in (\w+)", frames) == [
         ("4", "mine"),
         ("2", "helper"),
     ]

@@ -62,9 +62,11 @@ def _report(shell: Any, error: Error) -> list[str]:
     """The message, after the frames of any of the user's code that tinyiree was running."""
     if shell.InteractiveTB.mode == "Verbose":
         return shell.InteractiveTB.structured_traceback(type(error), error, error.__traceback__)
+    # IPython 7, which Colab has, knows a cell only by the name of its file.
+    name_of_cell = getattr(shell.compile, "format_code_name", lambda file: None)
     lines = []
     for frame in () if error.user_lines else _frames_called_back(error.__cause__ or error):
-        cell = shell.compile.format_code_name(frame.filename)
+        cell = name_of_cell(frame.filename)
         place = " ".join(cell) if cell else frame.filename
         lines += [f"{place}, line {frame.lineno}, in {frame.name}", f"    {frame.line}"]
     return [*lines, *str(error).replace("error:", "\x1b[1merror:\x1b[0m", 1).split("\n")]
