@@ -8,11 +8,12 @@ from tinyiree.codegen.elements import Elements, Position, memory_shape
 from tinyiree.codegen.indices import Index, Variable, as_index, flatten, unflatten
 from tinyiree.codegen.loops import Buffer, Kernel
 from tinyiree.codegen.nest import Nest
-from tinyiree.codegen.plans import check_plan
+from tinyiree.codegen.plans import read_plan
 from tinyiree.codegen.tiling import Axis, plain_axes, tiles
 from tinyiree.codegen.updates import TEMPLATES
 from tinyiree.ir.core import Function, Operation, Region, Value, users
 from tinyiree.ir.queries import CONTRACTIONS, EXPENSIVE, interior
+from tinyiree.passes.plans import Kind, Plan
 
 LONGEST_KEPT_ROW = 8192  # elements; a longer one would fall out of the first-level cache
 MOST_KEPT_ROWS = 4
@@ -22,8 +23,7 @@ Outputs = Sequence[tuple[Buffer, Value]]
 
 def lower(function: Function, in_place: Mapping[int, int]) -> Kernel:
     """`in_place` maps the number of an argument to that of the result which overwrites it."""
-    check_plan(function)
-    body, plan = function.body, function.attributes
+    body, plan = function.body, read_plan(function, may_overrun=True)
     outputs = [(_buffer(f"out{n}", result), result) for n, result in enumerate(body.results)]
     inputs = {
         argument: outputs[in_place[n]][0] if n in in_place else _buffer(f"in{n}", argument)
@@ -34,29 +34,44 @@ def lower(function: Function, in_place: Mapping[int, int]) -> Kernel:
 
     nest = Nest(function.location)
     elements = Elements(nest, inputs)
-    grid = [-(-plan["loops"][d] // plan["workgroup"][d]) for d in plan["order"]]
+    grid = [-(-plan.loops[d] // plan.workgroup[d]) for d in plan.order]
     workgroup = Variable("workgroup", 0, math.prod(grid) - 1)
-    outputs = [(buffer, result) for buffer, result in outputs if result.size]
-    if outputs and (root := outputs[0][1].made_by(*TEMPLATES)):
-        for (buffer, _), operand in zip(outputs, root.operands):
-            if inputs.get(operand) is not buffer:
-                _fill(elements, [(buffer, operand)], Index(), operand.size)
-        nest.location = root.location
-        TEMPLATES[root.name](elements, root, [buffer for buffer, _ in outputs])
-    elif outputs:
-        for buffer, result in outputs:
-            if result.producer and interior(body, result) is not result:
-                elements.borders[buffer] = result.producer
-                with nest.when(as_index(workgroup), 0):
-                    _fill_border(elements, buffer, result.producer)
-        parts = unflatten(as_index(workgroup), grid) if workgroup.high else [Index()] * len(grid)
-        _visit_tiles(elements, function, [(b, interior(body, r)) for b, r in outputs], parts)
+    if outputs := [(buffer, result) for buffer, result in outputs if result.size]:
+        if plan.kind is Kind.UPDATE and plan.root and outputs[0][1] in plan.root.results:
+            _update(elements, plan.root, outputs)
+        else:
+            parts = (
+                unflatten(as_index(workgroup), grid) if workgroup.high else [Index()] * len(grid)
+            )
+            interiors = _inside_borders(elements, body, outputs, as_index(workgroup))
+            _visit_tiles(elements, body, plan, interiors, parts)
     buffers = (*parameters, *nest.scratch)
     return Kernel(function.name, workgroup, buffers, nest.blocks[0].statements, function.location)
 
 
 def _buffer(name: str, value: Value) -> Buffer:
     return Buffer(name, arithmetic.in_memory(value.dtype), math.prod(memory_shape(value)))
+
+
+def _update(elements: Elements, op: Operation, outputs: Outputs) -> None:
+    """Copies each operand into its result, unless it is there already, and changes it in place."""
+    for (buffer, _), operand in zip(outputs, op.operands):
+        if elements.buffers.get(operand) is not buffer:
+            _fill(elements, [(buffer, operand)], Index(), operand.size)
+    elements.nest.location = op.location
+    TEMPLATES[op.name](elements, op, [buffer for buffer, _ in outputs])
+
+
+def _inside_borders(
+    elements: Elements, body: Region, outputs: Outputs, workgroup: Index
+) -> Outputs:
+    """The first workgroup fills the border of a padded result. The loops cover only the rest."""
+    for buffer, result in outputs:
+        if result.producer and interior(body, result) is not result:
+            elements.borders[buffer] = result.producer
+            with elements.nest.when(workgroup, 0):
+                _fill_border(elements, buffer, result.producer)
+    return [(buffer, interior(body, result)) for buffer, result in outputs]
 
 
 def _fill_border(elements: Elements, buffer: Buffer, pad: Operation) -> None:
@@ -73,20 +88,19 @@ def _fill_border(elements: Elements, buffer: Buffer, pad: Operation) -> None:
 
 
 def _visit_tiles(
-    elements: Elements, function: Function, outputs: Outputs, parts: Sequence[Index]
+    elements: Elements, body: Region, plan: Plan, outputs: Outputs, parts: Sequence[Index]
 ) -> None:
     """Each point of the loops owns an equal stretch of each result: an element, or a row."""
-    plan, points = function.attributes, math.prod(function.attributes["loops"])
     axes = [
-        Axis(plan["loops"][d], plan["tile"][d], d == plan["lanes"], plan["workgroup"][d], part)
-        for d, part in zip(plan["order"], parts)
+        Axis(plan.loops[d], plan.tile[d], d == plan.lanes, plan.workgroup[d], part)
+        for d, part in zip(plan.order, parts)
     ]
     for found in tiles(elements.nest, axes):
-        point = flatten([found[plan["order"].index(d)] for d in range(len(axes))], plan["loops"])
-        _compute_ahead(elements, function.body, point, points)
+        point = flatten([found[plan.order.index(d)] for d in range(len(axes))], plan.loops)
+        _compute_ahead(elements, body, point, plan.points)
         for size in dict.fromkeys(result.size for _, result in outputs):
             alike = [(buffer, result) for buffer, result in outputs if result.size == size]
-            _fill(elements, alike, point, max(size // points, 1))
+            _fill(elements, alike, point, max(size // plan.points, 1))
 
 
 def _compute_ahead(elements: Elements, body: Region, point: Index, points: int) -> None:

@@ -1,28 +1,35 @@
-"""Checks the plan that `tile-dispatches` left on a kernel, since that pass can be replaced."""
+"""Reads the plan that `tile-dispatches` left on a kernel, and checks it, as that pass can be replaced."""
 
 import math
+from dataclasses import replace
 
 from tinyiree.errors import Error, MissingPassError
-from tinyiree.ir.core import Function
-from tinyiree.ir.queries import UPDATES, interior
+from tinyiree.ir.core import Function, Region
+from tinyiree.ir.queries import interior
+from tinyiree.passes.plans import ATTRIBUTES, Kind, Plan, blank_plan
 
 LISTS = "loops", "tile", "workgroup", "order"
 # What does not fit in the registers, LLVM keeps on the worker's stack, where nothing checks it.
 MOST_TILE_ELEMENTS, MOST_TILE_ROWS = 1024, 64
 
 
-def check_plan(function: Function) -> None:
+def read_plan(function: Function, may_overrun: bool = False) -> Plan:
     """Raises an `Error` unless the plan visits each element of each result exactly once.
 
-    Loops that simply run past the end of a result are left for the bounds proof to refuse, so that
-    the sanitizer can show that fault happening.
+    With `may_overrun`, loops that simply run past the end of a result are left for the bounds proof
+    to refuse, so that the sanitizer can show that fault happening.
     """
-    if "loops" not in function.attributes:
-        raise MissingPassError(
-            f"@{function.name} has no loops", "tile-dispatches", function.location
-        )
-    if fault := _bad_form(function) or _bad_tile(function) or _bad_cover(function):
-        raise Error(f"the plan of @{function.name} is wrong: {fault}", function.location)
+    given = function.attributes
+    if "loops" not in given:
+        raise MissingPassError(f"@{function.name} has no loops", "tile-dispatches", function.location)
+    if not (fault := _bad_form(function)):
+        choices = {name: given[name] for name in ATTRIBUTES if name in given}
+        plan = replace(blank_plan(function.body), **choices)
+        if not (fault := _bad_tile(plan) or _bad_cover(plan, function.body, may_overrun)):
+            return plan
+    error = Error(f"the plan of @{function.name} is wrong: {fault}", function.location)
+    error.dispatch = function.name
+    raise error
 
 
 def _is_integer(number: object, least: int) -> bool:
@@ -49,10 +56,9 @@ def _bad_form(function: Function) -> str | None:
     return None
 
 
-def _bad_tile(function: Function) -> str | None:
-    plan = function.attributes
-    tile = tuple(map(min, plan["tile"], plan["loops"]))
-    rows = [size for d, size in enumerate(tile) if size > 1 and d != plan["lanes"]]
+def _bad_tile(plan: Plan) -> str | None:
+    tile = tuple(map(min, plan.tile, plan.loops))
+    rows = [size for d, size in enumerate(tile) if size > 1 and d != plan.lanes]
     if math.prod(tile) > MOST_TILE_ELEMENTS or max(rows, default=1) > MOST_TILE_ROWS:
         return (
             f"a tile of {tile} is far too large for the registers, and would spill onto the stack; "
@@ -60,28 +66,27 @@ def _bad_tile(function: Function) -> str | None:
         )
     if len(rows) > 1:
         return f"the tile {tile} may span only the loop of its `lanes` and one other, its rows"
-    for extent, size, chunk in zip(plan["loops"], plan["tile"], plan["workgroup"]):
+    for extent, size, chunk in zip(plan.loops, plan.tile, plan.workgroup):
         if chunk < extent and chunk % size:
-            return f"the workgroup {plan['workgroup']} is not made of whole tiles of {plan['tile']}"
+            return f"the workgroup {plan.workgroup} is not made of whole tiles of {plan.tile}"
     return None
 
 
-def _bad_cover(function: Function) -> str | None:
-    plan, body = function.attributes, function.body
-    points = math.prod(plan["loops"])
-    if points > 1 and (update := next((op for op in body.operations if op.name in UPDATES), None)):
-        return f"{update.name} works in order and brings its own loops, so `loops` must be ()"
+def _bad_cover(plan: Plan, body: Region, may_overrun: bool) -> str | None:
+    points = plan.points
+    if points > 1 and plan.kind is Kind.UPDATE and plan.root:
+        return f"{plan.root.name} works in order and brings its own loops, so `loops` must be ()"
     for result in body.results:
         value = interior(body, result)
         runs_past_the_end = points > value.size and value is result and result.rank > 0
-        if value.size % points and not runs_past_the_end:
+        if value.size % points and not (runs_past_the_end and may_overrun):
             return (
-                f"the loops {plan['loops']} visit {points} points, which cannot share out the "
+                f"the loops {plan.loops} visit {points} points, which cannot share out the "
                 f"{value.size} elements of {value} evenly"
             )
-        if value.size > points and math.prod(map(min, plan["tile"], plan["loops"])) > 1:
+        if value.size > points and math.prod(map(min, plan.tile, plan.loops)) > 1:
             return (
-                f"each point of the loops {plan['loops']} stands for {value.size // points} "
-                f"elements of {value}, so the tile must be a single point, not {plan['tile']}"
+                f"each point of the loops {plan.loops} stands for {value.size // points} "
+                f"elements of {value}, so the tile must be a single point, not {plan.tile}"
             )
     return None

@@ -118,8 +118,12 @@ class _Printer:
     def check(self, buffer: Buffer, offset: Index) -> Iterator[str]:
         self.accesses += 1
         at, mask = _index(offset), _mask(offset)
-        yield f"outside = stray({f'where({mask}, i64({at}), 0)' if mask else at}, {buffer.size})"
-        yield "if truth(outside != 0):"
+        if buffer.size:
+            at = f"where({mask}, i64({at}), 0)" if mask else at
+            yield from (f"outside = stray({at}, {buffer.size})", "if truth(outside != 0):")
+        else:  # even offset 0 is outside, so only a mask can save the access
+            yield f"outside = fold('minimum', i64({at}))"
+            yield f"if truth(fold('|', {mask or 'boolean(1)'})):"
         yield from (f"    fault[0] = i64({self.accesses})", "    fault[1] = outside", "    return")
 
     def call(self, target: Register | Variable, function: str, operands: Sequence[Operand]) -> str:

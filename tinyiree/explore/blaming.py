@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from tinyiree.backends import DEFAULT_DEVICE, Backend, backend_for
+from tinyiree.codegen.plans import read_plan
 from tinyiree.errors import Error, Location, MissingPassError, UnsupportedError
 from tinyiree.explore.kernel_checks import WrongKernel, check_kernels
 from tinyiree.explore.rounding import Difference
@@ -138,6 +139,7 @@ def _first_fault(
     stage: Stage, pipeline: Pipeline, backend: Backend, tolerance: float
 ) -> Blame | None:
     steps = run_steps(pipeline, stage.module)
+    bad_plan: Blame | None = None  # a later pass may yet mend it
     for name in pipeline.names:
         try:
             module = next(steps).after
@@ -145,7 +147,7 @@ def _first_fault(
             raise  # a refusal is no fault
         except Error as error:
             is_broken = isinstance(error, BrokenIRError)
-            return _failure(name, "broken IR" if is_broken else "exception", error)
+            return bad_plan or _failure(name, "broken IR" if is_broken else "exception", error)
         if _bodies(module) == _bodies(stage.module):
             continue
         try:
@@ -159,6 +161,10 @@ def _first_fault(
             return _failure(name, "broken IR", error)
         if wrong := first_wrong_value(before, stage, tolerance):
             return _wrong_value(name, f"the pass {name} changed the results", *wrong)
+        found = _bad_plan(name, module)
+        bad_plan = found and (bad_plan or found)
+    if bad_plan:
+        return bad_plan
     # A pipeline that stops early has no kernels to check.
     return _blame_kernels(stage, backend, pipeline.target) if "schedule" in pipeline.names else None
 
@@ -168,6 +174,18 @@ def require_kernels(pipeline: Pipeline | None, verb: str) -> None:
     if pipeline and "schedule" not in pipeline.names:
         reason = "every pass is right, and without `schedule` there are no kernels to check"
         raise Error(f"there is nothing to {verb}: {reason}")
+
+
+def _bad_plan(name: str, module: Module) -> Blame | None:
+    """The interpreter takes no notice of plans, and code generation only follows them."""
+    try:
+        for function in module.functions:
+            if "loops" in function.attributes:
+                read_plan(function)
+    except Error as error:
+        error.message = f"the pass {name} broke the IR: {error.message}"
+        return _failure(name, "broken IR", error)
+    return None
 
 
 def _bodies(module: Module) -> list[Any]:

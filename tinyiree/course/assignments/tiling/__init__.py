@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from tinyiree.codegen.plans import check_plan
+from tinyiree.codegen.plans import read_plan
 from tinyiree.course.assignments.tiling import model
 from tinyiree.course.assignments.tiling.support import Block, Matmul, as_matmul
 from tinyiree.course.grading import (
@@ -68,7 +68,7 @@ def _workgroup_job(fault: Callable[[Matmul, Block, Block], str | None]) -> Job:
             return "the matmul must stay one einsum."
         [(kernel, _, matmul)] = found
         try:
-            check_plan(kernel)
+            read_plan(kernel, may_overrun=True)
         except Error as error:
             return f"{error.message}."
         if tuple(kernel.attributes["loops"]) != (matmul.rows, matmul.columns):
