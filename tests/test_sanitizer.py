@@ -86,3 +86,16 @@ def test_a_buffer_past_all_memory():
     program = sanitized(CHAIN, faults.with_plan(2**60, 512, 64), "of an arena of 64")
     with pytest.raises(tinyiree.Error, match="more memory than there is"):
         program(faults.X)
+
+
+@pytest.mark.parametrize("kind", ["load", "store"])
+def test_even_offset_0_is_outside_an_empty_buffer(kind, monkeypatch):
+    right = getattr(Nest, kind)
+
+    def into_nothing(nest, buffer, offset, *rest, **options):
+        return right(nest, nest.allocate(buffer.dtype, 0), offset, *rest, **options)
+
+    monkeypatch.setattr(Nest, kind, into_nothing)
+    program = sanitized(NEGATE.replace("37x", ""), None, "cannot prove")
+    with pytest.raises(tinyiree.Error, match="at index 0, where there are 0 elements"):
+        program(np.float32(1))

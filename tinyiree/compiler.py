@@ -12,6 +12,7 @@ from tinyiree.codegen.generating import generate
 from tinyiree.errors import Error
 from tinyiree.ir import Module
 from tinyiree.ir.arguments import convert_path
+from tinyiree.passes.extensions import has_extensions
 from tinyiree.passes.interface import Interface, interface_of
 from tinyiree.passes.pipeline import Pipeline, checked, default_pipeline, refuse, run_steps
 from tinyiree.passes.progress import CompileTimes, Progress, Stopwatch, progress_bar
@@ -80,8 +81,8 @@ def compile(
     try:
         with progress_bar() as progress:
             original = originals.read(source)
-            # A pipeline that the caller gives always runs.
-            entry = None if pipeline else warm_start.entry_name(original, passes.target, backend)
+            is_custom = pipeline or has_extensions()  # a user's own code always runs
+            entry = None if is_custom else warm_start.entry_name(original, passes.target, backend)
             translation = warm_start.recall_or_make(
                 entry, lambda: translate(original, passes, backend, progress)
             )

@@ -7,7 +7,7 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from tinyiree.backends import Device
+from tinyiree.backends import Device, kernel_files
 from tinyiree.errors import Error
 from tinyiree.ir import Function, Module
 from tinyiree.ir.arguments import convert_arguments, convert_path, select_function
@@ -17,7 +17,7 @@ from tinyiree.passes.interface import Interface
 from tinyiree.passes.progress import CompileTimes
 from tinyiree.roofline import Profile, profile
 from tinyiree.runtime.state import State
-from tinyiree.storage import archive, kernel_files
+from tinyiree.storage import archive
 
 
 class _BoundToProcess:

@@ -3,6 +3,7 @@ import pytest
 
 import tinyiree
 from tinyiree.ir import Module
+from tinyiree.passes.tile_dispatches import tile_dispatches
 
 NEGATE = """func.func @main(%x: tensor<6x10x200xi32>) -> tensor<6x10x200xi32> {
   %y = stablehlo.negate %x : tensor<6x10x200xi32>
@@ -68,3 +69,15 @@ def test_the_sanitizer_shows_loops_that_run_past_the_end():
         program = tinyiree.compile(NEGATE, planned(flat(12001)), sanitize=True)
     with pytest.raises(tinyiree.Error, match="at index 12000"):
         program(X)
+
+
+@pytest.mark.parametrize("plan", [GOOD | {"tile": (1, 10, 200)}, GOOD | {"lanes": 3}, flat(12001)])
+def test_blame_names_the_pass_that_wrote_a_wrong_plan(plan):
+    fault = tinyiree.blame(NEGATE, pipeline=planned(plan))
+    assert (fault.pass_name, fault.kind) == ("tile-dispatches", "broken IR")
+    assert fault.dispatch.startswith("negate")
+
+
+def test_a_plan_that_a_later_pass_mends_is_no_fault():
+    pipeline = planned(flat(7)).insert_after("tile-dispatches", tile_dispatches)
+    assert tinyiree.blame(NEGATE, pipeline=pipeline) is None

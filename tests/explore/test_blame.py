@@ -294,3 +294,19 @@ def test_bad_calls_are_errors():
         tinyiree.blame(LAYER, pipeline=[abs_is_negate])
     with pytest.raises(tinyiree.Error, match="private"):
         tinyiree.blame(LAYER.replace("@main", "private @main"))
+
+
+def test_a_tolerance_lets_a_pass_approximate_so_far_and_no_further():
+    def roughly(module):
+        def rule(op, builder):
+            if op.name == "stablehlo.negate":
+                return builder.op("multiply", op.operands[0], -1.01)
+
+        return tinyiree.ir.rewrite(module, rule)
+
+    pipeline = tinyiree.default_pipeline().insert_after("inline", roughly)
+    assert tinyiree.blame(faults.NEGATE, pipeline=pipeline, tolerance=0.01) is None
+    for find in (tinyiree.blame, lambda *a, **k: tinyiree.shrink(*a, **k).blame):
+        assert find(faults.NEGATE, pipeline=pipeline, tolerance=0.001).pass_name == "roughly"
+    with pytest.raises(tinyiree.Error, match="a tolerance is a number from 0 up"):
+        tinyiree.blame(faults.NEGATE, tolerance=float("nan"))

@@ -37,9 +37,9 @@ def layer(x):
     return x @ x @ x
 
 
-def start(script, *arguments, folder=None, **environment):
+def start(script, *arguments, folder=None, first="", **environment):
     """Starts Python on a script file, or on the text of one, with this file's names in scope."""
-    prelude = "import os, sys, time, tinyiree\nfrom tests.runtime.support import *\n"
+    prelude = first + "import os, sys, time, tinyiree\nfrom tests.runtime.support import *\n"
     source = [script] if isinstance(script, Path) else ["-c", prelude + textwrap.dedent(script)]
     return subprocess.Popen(
         [sys.executable, *source, *map(str, arguments)],

@@ -1,4 +1,4 @@
-"""Reads the plan that `tile-dispatches` left on a kernel, and checks it, as that pass can be replaced."""
+"""Reads and checks the plan that `tile-dispatches` left, since that pass can be replaced."""
 
 import math
 from dataclasses import replace

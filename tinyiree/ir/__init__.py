@@ -1,6 +1,7 @@
 """The IR, and the tools for writing a pass or an op."""
 
 from tinyiree.ir import ops as ops  # importing them defines them
+from tinyiree.ir import printer as printer  # which gives `str` its meaning for a module
 from tinyiree.ir.builder import Builder
 from tinyiree.ir.core import Function, Module, Operation, Region, Value
 from tinyiree.ir.remarks import remark

@@ -6,6 +6,7 @@ old one whatever it left alone. Everything compares by identity.
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import singledispatch
 from types import MappingProxyType
 from typing import Any
 
@@ -148,9 +149,7 @@ class Function:
         return replace(self, attributes={**self.attributes, **attributes})
 
     def __str__(self) -> str:
-        from tinyiree.ir.printer import print_function  # the printer imports this file
-
-        return "\n".join(line.removeprefix("  ") for line in print_function(self).lines)
+        return as_text(self)
 
     def __repr__(self) -> str:
         return f"<Function @{self.name}>"
@@ -179,9 +178,7 @@ class Module:
             yield from function.body.walk()
 
     def __str__(self) -> str:
-        from tinyiree.ir.printer import print_module  # the printer imports this file
-
-        return print_module(self)
+        return as_text(self)
 
     def __repr__(self) -> str:
         return f"<Module of {', '.join(f'@{each.name}' for each in self.functions)}>"
@@ -192,6 +189,12 @@ def plain(value: Any) -> Any:
     if type(value) in (tuple, list, range):
         return tuple([each if type(each) is int else plain(each) for each in value])
     return value.item() if isinstance(value, np.generic) else value
+
+
+@singledispatch
+def as_text(part: Function | Module) -> str:
+    """`printer.py` fills this in. It knows each op's syntax, which this file should not."""
+    raise NotImplementedError
 
 
 def captures(operations: Sequence[Operation], region: Region | None = None) -> list[Value]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from tinyiree.errors import Error
-from tinyiree.ir.core import Function, Module, Operation, Region, Value
+from tinyiree.ir.core import Function, Module, Operation, Region, Value, as_text
 from tinyiree.ir.definitions import DEFINITIONS
 from tinyiree.ir.syntax.attributes import LAYOUTS, STRUCTS
 from tinyiree.ir.syntax.names import UniqueNames
@@ -304,3 +304,11 @@ FORMS: dict[str, Callable[[_Printer, Operation, Attributes], str | None]] = {
     "stablehlo.reduce": _reduce,
     "stablehlo.slice": _slice,
 }
+
+
+as_text.register(Module, print_module)
+
+
+@as_text.register
+def _function_text(function: Function) -> str:
+    return "\n".join(line.removeprefix("  ") for line in print_function(function).lines)

@@ -1,8 +1,7 @@
 """Keeps what the default pipeline made of a text, so that the next compile skips the passes.
 
 A student's edit must always run. So the key holds tinyiree's own source, and nothing is kept or
-found once that source has changed under a running process, or once code from outside it has
-defined an op, a decomposition or the back end.
+found once that source has changed under a running process, or for a back end from outside it.
 """
 
 import io
@@ -14,8 +13,6 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from tinyiree.ir.definitions import DEFINITIONS
-from tinyiree.passes.decompose.registry import COMPLEX_RULES, RULES
 from tinyiree.storage import cache
 from tinyiree.storage.originals import Original
 from tinyiree.target import Target
@@ -28,16 +25,7 @@ def _own_source() -> bytes:
     return cache.fingerprint(Path(__file__).parents[1])
 
 
-def _ops_and_decompositions() -> list[Any]:
-    tables = RULES, COMPLEX_RULES
-    return [
-        *DEFINITIONS.values(),
-        *(rule for t in tables for rules in t.values() for rule in rules),
-    ]
-
-
-# Importing any part of tinyiree imports this file, so no user's code has added to these yet.
-_IMPORTED_SOURCE, _BUILT_IN = _own_source(), _ops_and_decompositions()
+_IMPORTED_SOURCE = _own_source()
 
 
 def entry_name(original: Original, target: Target, backend: object) -> str | None:
@@ -45,7 +33,7 @@ def entry_name(original: Original, target: Target, backend: object) -> str | Non
     text, printer = original.fingerprint(), type(backend)
     if len(text) < SHORTEST_TEXT or not printer.__module__.startswith("tinyiree."):
         return None
-    if _own_source() != _IMPORTED_SOURCE or _ops_and_decompositions() != _BUILT_IN:
+    if _own_source() != _IMPORTED_SOURCE:
         return None
     tools = _IMPORTED_SOURCE, sys.version, printer
     return f"programs/{cache.key(text, original.file, target, tools)}.pickle"

@@ -16,12 +16,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from tinyiree.backends import kernel_files
 from tinyiree.backends.cpu import objects
 from tinyiree.backends.cpu.machines import as_run_here
 from tinyiree.codegen.executable import PrintedKernel
 from tinyiree.errors import Error, shell_command
 from tinyiree.passes.progress import Progress
-from tinyiree.storage import cache, kernel_files
+from tinyiree.storage import cache
 from tinyiree.system.limits import cores, memory_bytes
 from tinyiree.target import TARGETS, Target, named, targeting
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tinyiree.backends import Backend, Device
+from tinyiree.backends import Backend, Device, kernel_files
 from tinyiree.backends.cpu import building
 from tinyiree.backends.cpu.objects import NativeFunction
 from tinyiree.codegen.executable import Executable, PrintedKernel
@@ -15,7 +15,6 @@ from tinyiree.passes.progress import Progress
 from tinyiree.runtime.buffers import address, allocate
 from tinyiree.runtime.graph import Task
 from tinyiree.runtime.stepping import POISON, step_through
-from tinyiree.storage import kernel_files
 
 
 class SanitizerBackend(Backend):

@@ -5,14 +5,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from tinyiree.backends import Backend, Device
+from tinyiree.backends import Backend, Device, kernel_files
 from tinyiree.codegen.executable import Executable, PrintedKernel
 from tinyiree.codegen.loops import Kernel
 from tinyiree.codegen.python_source import print_kernel
 from tinyiree.passes.progress import Progress
 from tinyiree.runtime.graph import Task
 from tinyiree.runtime.stepping import step_through
-from tinyiree.storage import kernel_files
 from tinyiree.tiles.loading import load_function, run_workgroups
 
 
