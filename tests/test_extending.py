@@ -8,6 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 import tinyiree
+from tests.runtime.support import DOUBLE
 from tinyiree.cli import main
 from tinyiree.ir import TensorType, define_op
 from tinyiree.ir.definitions import DEFINITIONS
@@ -123,15 +124,20 @@ def test_a_new_definition_replaces_the_old_one_even_for_a_long_text():
         assert tinyiree.compile(text)([1, 2]).tolist() == [factor, 2 * factor]
 
 
-def test_the_cache_of_programs_is_off_while_anything_is_added(monkeypatch):
-    text = "-" * warm_start.SHORTEST_TEXT
+def test_the_cache_of_programs_is_off_while_anything_is_added(monkeypatch, tmp_path):
+    monkeypatch.setenv("TINYIREE_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(warm_start, "_own_source", lambda: warm_start._IMPORTED_SOURCE)
-    assert warm_start.entry_name(text, "m.mlir")
+
+    def entries_after_compiling(comment):
+        tinyiree.compile(f"{DOUBLE}// {comment * warm_start.SHORTEST_TEXT}", device="python")
+        return len(list(tmp_path.glob("programs/*")))
+
+    assert entries_after_compiling("a") == 1
     with monkeypatch.context() as patch:
         patch.setitem(RULES, "stablehlo.add", [lambda op, builder: None])
-        assert warm_start.entry_name(text, "m.mlir") is None
+        assert entries_after_compiling("b") == 1
     define_twice()
-    assert warm_start.entry_name(text, "m.mlir") is None
+    assert entries_after_compiling("c") == 1
 
 
 def test_a_wrong_decomposition_is_blamed_and_shrunk():

@@ -1,15 +1,17 @@
 """Runs each notebook and lab as a student gets it, and again with its folded answers.
 
-That takes minutes, so it needs `pytest -m notebooks`.
+That takes minutes, so it needs `pytest -m notebooks`. TINYIREE_TEST_NOTEBOOKS names another folder
+of them, such as a release's.
 """
 
 import json
+import os
 import re
 from pathlib import Path
 
 import pytest
 
-FOLDER = Path(__file__).parents[2] / "notebooks"
+FOLDER = Path(os.environ.get("TINYIREE_TEST_NOTEBOOKS") or Path(__file__).parents[2] / "notebooks")
 NOTEBOOKS = sorted([*FOLDER.glob("*.ipynb"), *FOLDER.glob("labs/*.ipynb")])
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 

@@ -21,7 +21,9 @@ def read_plan(function: Function, may_overrun: bool = False) -> Plan:
     """
     given = function.attributes
     if "loops" not in given:
-        raise MissingPassError(f"@{function.name} has no loops", "tile-dispatches", function.location)
+        raise MissingPassError(
+            f"@{function.name} has no loops", "tile-dispatches", function.location
+        )
     if not (fault := _bad_form(function)):
         choices = {name: given[name] for name in ATTRIBUTES if name in given}
         plan = replace(blank_plan(function.body), **choices)
