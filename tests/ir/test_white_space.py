@@ -52,7 +52,9 @@ def peer(text, **options):
     mlir = pytest.importorskip("jax.interpreters.mlir")
     with mlir.make_ir_context() as context:
         context.allow_unregistered_dialects = True
-        return mlir.ir.Module.parse(text).operation.get_asm(**options)
+        printed = mlir.ir.Module.parse(text).operation.get_asm(**options)
+    # JAX may reuse a context, in which MLIR numbers a resource whose name it has met before.
+    return re.sub(r"\bweights[_\d]+", "weights", printed)
 
 
 @pytest.mark.parametrize("path", PROGRAMS, ids=lambda path: path.stem)
