@@ -51,6 +51,12 @@ def test_the_program_is_never_overwritten(tinyiree, programs):
     assert Path("m.mlir").read_text() == programs
 
 
+def test_a_saved_program_names_its_page_and_is_not_overwritten(tinyiree):
+    tinyiree("compile --sample=softmax -o saved.tiree")
+    assert "would overwrite" in tinyiree("explore saved.tiree -o saved.tiree").stderr
+    assert "wrote saved.html" in tinyiree("explore saved.tiree").stdout
+
+
 def test_a_folder_that_is_not_there(tinyiree):
     result = tinyiree("explore m.mlir -o missing/page.html")
     assert result.exit_code == 1 and "cannot write" in result.stderr

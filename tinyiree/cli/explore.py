@@ -53,8 +53,9 @@ def explore(
     there and the error, and the exit status is 1.
     """
     source = read_source([file], sample, seed)
-    output = output or Path(f"{Path(source.file).stem.strip('<>')}.html")
-    if source.path and output.exists() and output.samefile(source.path):
+    name_of_program = file if file and source.saved else Path(source.file)
+    output = output or Path(f"{name_of_program.stem.strip('<>')}.html")
+    if file and file.is_file() and output.exists() and output.samefile(file):
         raise Error(f"the page would overwrite the program {output}: choose another name with -o")
     module, name = source.parse(), function and function.removeprefix("@")
     arguments: list[Any] = []

@@ -105,6 +105,8 @@ def run(
     _check_count("--expected_output", expected, entry)
     _check_count("--output", outputs, entry)
     for place in outputs:
+        if place in ("@", "+"):
+            raise Error(f"--output={place}: the name of a file must follow {place}")
         if place not in ("", "-") and not place.startswith(("@", "+")):
             raise Error(f"--output={place}: to write a file, say --output=@{place}")
 

@@ -56,7 +56,9 @@ def _read(spelling: str, files: dict[str, "_File"]) -> Iterator[np.ndarray]:
 
 
 def _open(spelling: str, files: dict[str, "_File"]) -> "_File":
-    if (name := spelling[1:]) not in files:
+    if not (name := spelling[1:]):
+        raise Error(f"the name of a file must follow {spelling}")
+    if name not in files:
         try:
             files[name] = _File(io.BytesIO(Path(os.path.expanduser(name)).read_bytes()))
         except (OSError, ValueError) as error:
