@@ -224,3 +224,35 @@ def test_the_wrong_way_to_open_a_file_is_explained(path):
     ]:
         with pytest.raises(tinyiree.Error, match=message):
             opening(given)
+
+
+def test_the_same_bytes_as_another_type_or_shape_are_another_program():
+    data = np.arange(6, dtype=np.int32)
+    arrays = data, data.view(np.float32), data.reshape(2, 3)
+    assert len({archive.Archive("", {"a0": each}).fingerprint() for each in arrays}) == 3
+
+
+def read_alone(path, array, element):
+    with zipfile.ZipFile(path, "w") as zipped:
+        zipped.writestr("manifest.json", manifest(arrays={"a0": element}))
+        zipped.writestr("module.mlir", "")
+        zipped.writestr("arrays/a0.npy", npy(array))
+    return archive.read(path).arrays["a0"]
+
+
+def test_an_array_in_column_major_order_is_not_read_as_its_transpose(path):
+    with pytest.raises(tinyiree.Error, match="in row-major order"):
+        read_alone(path, np.arange(6, dtype=np.float32).reshape(2, 3).T, "f32")
+
+
+def test_any_byte_but_zero_is_read_as_plain_true(path):
+    assert read_alone(path, np.uint8([0, 1, 2]).view(BOOL), "i1").tobytes() == b"\0\1\1"
+
+
+def test_an_entry_may_not_claim_more_bytes_than_the_file_has(path):
+    with zipfile.ZipFile(path, "w") as zipped:
+        zipped.writestr("manifest.json", manifest(arrays={}))
+        zipped.writestr("module.mlir", "")
+        zipped.getinfo("module.mlir").file_size = 2**30
+    with pytest.raises(tinyiree.Error, match="claim more bytes"):
+        archive.read(path)

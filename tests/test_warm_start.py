@@ -1,12 +1,17 @@
 """The second compile of a text skips the passes, unless they might do something else."""
 
+import os
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import tinyiree
 from tests.passes.running import program
 from tinyiree import compiler
-from tinyiree.storage import warm_start
+from tinyiree.backends import backend_for
+from tinyiree.storage import cache, warm_start
+from tinyiree.storage.originals import Original
 
 BODY = f"""
   // {"-" * warm_start.SHORTEST_TEXT}
@@ -61,5 +66,37 @@ def test_a_truncated_entry_is_made_again(runs, tmp_path):
 def test_old_entries_make_room(runs, monkeypatch, tmp_path):
     [first] = tmp_path.glob("programs/*")
     monkeypatch.setattr(warm_start, "MOST_BYTES", first.stat().st_size * 3 // 2)
+    os.utime(first, (0, 0))
     tinyiree.compile(TEXT + "\n")
-    assert len(list(tmp_path.glob("programs/*"))) == 1
+    [kept] = tmp_path.glob("programs/*")
+    assert kept != first
+
+
+def test_another_file_with_the_same_text_is_named_in_its_errors(runs, tmp_path):
+    (tmp_path / "model.mlir").write_text(TEXT)
+    with pytest.raises(tinyiree.Error, match=r"model\.mlir:1:1: error: .*takes 1 argument"):
+        tinyiree.compile(tmp_path / "model.mlir")()
+
+
+def test_each_target_has_its_own_entry_and_a_users_back_end_has_none(monkeypatch):
+    monkeypatch.setattr(warm_start, "_own_source", lambda: warm_start._IMPORTED_SOURCE)
+    original, backend = Original(TEXT), backend_for("python")
+    narrower = replace(backend.target, vector_bytes=backend.target.vector_bytes // 2)
+    first, second = (
+        warm_start.entry_name(original, t, backend) for t in (backend.target, narrower)
+    )
+    assert first and second and first != second
+
+    class Mine(type(backend)):
+        pass
+
+    assert warm_start.entry_name(original, backend.target, object.__new__(Mine)) is None
+
+
+@pytest.mark.parametrize("file", ["passes/simplify.py", "ir/grammar.lark"])
+def test_an_edit_to_a_pass_or_the_grammar_counts(tmp_path, file):
+    (tmp_path / file).parent.mkdir()
+    (tmp_path / file).write_text("old")
+    before = cache.fingerprint(tmp_path)
+    (tmp_path / file).write_text("new")
+    assert cache.fingerprint(tmp_path) != before

@@ -47,6 +47,11 @@ def nested_calls(depth, width=1):
     return "\n".join(map(function, range(depth + 1)))
 
 
+def regions_around_a_call(depth):
+    text = nested_regions(depth).replace("return %x", f"%y = call @f(%x) : ({T}) -> {T}\nreturn %y")
+    return text + taking(T).replace("@main", "@f")
+
+
 def nested_tuples(depth):
     return taking("tuple<" * depth + T + ">" * depth)
 
@@ -70,6 +75,10 @@ TOO_MUCH = {
     "regions": (nested_regions(MAX_NESTING + 1), "regions are nested"),
     "many regions": (nested_regions(10_000), "brackets are nested"),
     "calls": (nested_calls(MAX_NESTING + 1), "calls and regions are nested"),
+    "regions and calls together": (
+        regions_around_a_call(MAX_NESTING),
+        "calls and regions are nested",
+    ),
     "tuples": (nested_tuples(MAX_NESTING + 1), "tuples are nested"),
     "many tuples": (nested_tuples(100_000), "nested too deeply"),
     "lists": (with_attribute("[" * 150 + "]" * 150), "attributes are nested"),

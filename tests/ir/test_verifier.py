@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from tinyiree import Error, parse
@@ -100,3 +101,34 @@ def test_calls(call, cause):
             func.func @f(%x: tensor<f32>) -> tensor<f32> {{ return %x : tensor<f32> }}
             func.func @g(%x: tensor<f32>) {{ call @main(%x) : (tensor<f32>) -> () return }}
         """)
+
+
+def test_a_function_is_defined_once():
+    [main] = module().functions
+    refused(Module((main, main)), "redefinition of @main")
+    refused(Module((main, replace(main))), "redefinition of @main")
+
+
+def test_a_result_may_not_pass_the_limits():
+    huge = op("stablehlo.iota", type=TensorType((2**41,), F32), iota_dimension=0)
+    refused(module(huge), "too large")
+
+
+def test_a_regions_argument_is_hidden_outside_it():
+    carried, tested = Value(VECTOR, "carried"), Value(VECTOR, "tested")
+    regions = Region((tested,), (), (FLAG,)), Region((carried,), (), (carried,))
+    loop = op("stablehlo.while", X, regions=regions)
+    verify(module(loop))
+    refused(module(loop, negate(carried)), "%carried is used outside the region")
+
+
+def test_a_sound_op_does_not_vouch_for_one_that_differs():
+    def branch(result):
+        return op("stablehlo.if", FLAG, regions=[Region((), (), (each,)) for each in (X, result)])
+
+    def constant(size):
+        return op("stablehlo.constant", value=np.zeros(size, F32))
+
+    refused(module(branch(X), branch(FLAG)), "stablehlo.if")
+    refused(module(negate(X), negate(X, TensorType((5,), F32))), "tensor<5xf32>")
+    refused(module(constant(4), constant(5)), "tensor<5xf32>")

@@ -1,5 +1,7 @@
 """`form-dispatches` and `outline-dispatches`."""
 
+import pytest
+
 from tests.passes.running import loop, matmul, names, program, run_pass
 
 
@@ -69,3 +71,47 @@ def test_dispatches_that_differ_only_in_the_sign_of_zero_do_not():
       return %0, %1 : T, T"""
     after = run_pass("outline-dispatches", program("%x: T", "T, T", body))
     assert len({op["callee"] for op in after.ops("flow.dispatch")}) == 2
+
+
+def scatter(step):
+    return f""""stablehlo.scatter"(%x, %i, %y) ({{ ^bb0(%a: <>, %b: <>):
+        %c = stablehlo.{step} %a, %b : <>
+        stablehlo.return %c : <>
+      }}) {{scatter_dimension_numbers = #stablehlo.scatter<update_window_dims = [0, 1],
+        scatter_dims_to_operand_dims = [0]>}} : (T, tensor<1xi32>, T) -> T"""
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        [f"stablehlo.reverse %x, dims = [{d}] : T" for d in (0, 1)],
+        [scatter("add"), scatter("subtract")],
+        [f"stablehlo.concatenate %x, %y, {v}, dim = 0 : (T, T, T) -> <24x8>" for v in ("%x", "%y")],
+    ],
+    ids=["an attribute", "a region", "an operand"],
+)
+def test_dispatches_that_differ_in_one_thing_do_not_share_a_kernel(pair):
+    types = ", ".join(line.split()[-1] for line in pair)
+    body = f"%0 = {pair[0]}\n%1 = {pair[1]}\nreturn %0, %1 : {types}"
+    after = run_pass("outline-dispatches", program("%x: T, %y: T, %i: tensor<1xi32>", types, body))
+    assert len({op["callee"] for op in after.ops("flow.dispatch")}) == 2
+
+
+@pytest.mark.parametrize(
+    ("view", "dimensions", "count"),
+    [
+        ("reshape %0 : (<4x4>) -> <4x4>", [0, 1], 1),
+        ("reshape %0 : (<4x4>) -> <4x4>", [1, 0], 2),
+        ("reverse %0, dims = [0] : <4x4>", [0, 1], 2),
+    ],
+)
+def test_a_row_joins_its_own_sum_and_not_that_of_another(view, dimensions, count):
+    body = f"""
+      %0 = stablehlo.reduce(%x init: %zero) applies stablehlo.add across dimensions = [2]
+        : (<4x4x64>, <>) -> <4x4>
+      %1 = stablehlo.{view}
+      %2 = stablehlo.broadcast_in_dim %1, dims = {dimensions} : (<4x4>) -> <4x4x64>
+      %3 = stablehlo.subtract %x, %2 : <4x4x64>
+      return %3 : <4x4x64>"""
+    after = run_pass("form-dispatches", program("%x: <4x4x64>, %zero: <>", "<4x4x64>", body))
+    assert after.names == ["flow.region"] * count

@@ -104,6 +104,12 @@ def test_a_start_that_counts_and_short_rows_are_not_split(text):
     assert_matches_oracle(text)
 
 
+def test_a_sum_of_halves_is_not_split_since_each_block_would_round():
+    text = reduce("<131072>", "<>", [0])
+    assert run_pass("split-reductions", text).remarks
+    assert not run_pass("split-reductions", text.replace("f32", "f16")).remarks
+
+
 @pytest.mark.parametrize(
     ("left", "right", "columns"), [("i8", "i8", 24), ("ui8", "ui8", 65), ("i16", "i16", 3)]
 )

@@ -111,3 +111,25 @@ def test_a_small_argument_is_not_packed():
     after = run_pass("pack-operands", dense_layer(""), "form-contractions")
     assert after.names == ["einsum"] and "tile" in after.ops("einsum")[0].attributes
     assert "not packed: %w" in after.remarks
+
+
+def test_a_transpose_that_is_not_its_own_inverse_sinks_through_a_concatenate():
+    body = """
+      %0 = stablehlo.transpose %x, dims = [1, 2, 0] : (<2x3x4>) -> <3x4x2>
+      %1 = stablehlo.concatenate %0, %0, dim = 0 : (<3x4x2>, <3x4x2>) -> <6x4x2>
+      return %1 : <6x4x2>"""
+    after = run_pass("sink-transposes", program("%x: <2x3x4>", "<6x4x2>", body))
+    assert after.names == ["concatenate", "transpose"]
+
+
+def test_a_transpose_stops_at_a_reduce_whose_order_matters():
+    body = """
+      %0 = stablehlo.transpose %x, dims = [1, 0] : (T) -> T
+      %1 = stablehlo.reduce(%0 init: %z) across dimensions = [0, 1] : (T, <>) -> <>
+        reducer(%a: <>, %b: <>) {
+          %c = stablehlo.subtract %b, %a : <>
+          stablehlo.return %c : <>
+        }
+      return %1 : <>"""
+    after = run_pass("sink-transposes", program("%x: T, %z: <>", "<>", body))
+    assert after.names == ["transpose", "reduce"]

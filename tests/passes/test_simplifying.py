@@ -1,9 +1,11 @@
 """`simplify`, `unroll-loops` and `hoist-invariants`."""
 
+import numpy as np
 import pytest
 
 import tinyiree
 from tests.passes.running import loop, matmul, names, program, run_pass
+from tinyiree.ir import Builder, Function, Module, Region
 from tinyiree.ir.constants import is_splat
 from tinyiree.passes.simplify import simplify
 
@@ -69,3 +71,95 @@ def test_what_is_the_same_on_every_trip_is_hoisted():
     after = run_pass("hoist-invariants", program("%x: T, %w: T", "T", loop(2, body)))
     assert after.names == ["transpose", "while"] and "hoisted: %t" in after.remarks
     assert names(after.ops("while")[0].regions[1]) == ["add", "dot_general"]
+
+
+def constant(elements, shape):
+    return f"stablehlo.constant dense<{elements}> : <{shape}>"
+
+
+def test_work_inside_a_loop_is_not_shared_with_what_comes_after_it():
+    inside = "%t = stablehlo.tanh %x : T\n%y = stablehlo.add %h, %t : T"
+    body = loop(2, inside).replace("return %end#1", "%u = stablehlo.tanh %x : T\nreturn %end#1, %u")
+    assert run_pass("simplify", program("%x: T", "T, T", body + ", T")).names == ["while", "tanh"]
+
+
+def test_reduces_that_combine_differently_are_not_shared():
+    body = "".join(
+        f"%{name} = stablehlo.reduce(%x init: %z) applies stablehlo.{name} across dimensions = [0]"
+        " : (T, <>) -> <8>\n"
+        for name in ("add", "maximum")
+    )
+    text = program("%x: T, %z: <>", "<8>, <8>", body + "return %add, %maximum : <8>, <8>")
+    assert run_pass("simplify", text).names == ["reduce"] * 2
+
+
+def test_a_repeated_row_is_not_a_repeated_column():
+    builder, square = Builder(), np.broadcast_to(np.float32([1, 2]), (2, 2))
+    results = builder.constant(square), builder.constant(square.T)
+    module = Module((Function("main", Region((), tuple(builder.operations), results)),))
+    np.testing.assert_array_equal(tinyiree.interpret(simplify(module)), [square, square.T])
+
+
+def test_nothing_is_folded_across_a_barrier():
+    body = f"""%c = {constant([1.0, 2.0], 2)}
+      %0 = stablehlo.optimization_barrier %c : <2>
+      %1 = stablehlo.negate %0 : <2>
+      return %1 : <2>"""
+    assert run_pass("simplify", program("", "<2>", body)).names[-1:] == ["negate"]
+
+
+@pytest.mark.parametrize(("name", "neutral"), [("subtract", 0.0), ("divide", 1.0)])
+def test_some_operands_are_neutral_only_on_the_right(name, neutral):
+    for operands, left in ("%x, %c", []), ("%c, %x", [name]):
+        body = f"%c = {constant(neutral, 2)}\n%0 = stablehlo.{name} {operands} : <2>\n"
+        assert (
+            run_pass("simplify", program("%x: <2>", "<2>", body + "return %0 : <2>")).names == left
+        )
+
+
+def test_no_integer_is_taken_for_minus_infinity():
+    body = """%c = stablehlo.constant dense<0> : I
+      %0 = stablehlo.maximum %x, %c : I
+      return %0 : I"""
+    text = program("%x: I", "I", body).replace("I", "tensor<2xi8>")
+    assert run_pass("simplify", text).names == ["maximum"]
+
+
+def test_two_transposes_merge_in_their_order():
+    body = """%0 = stablehlo.transpose %x, dims = [1, 0, 2] : (C) -> C
+      %1 = stablehlo.transpose %0, dims = [0, 2, 1] : (C) -> C
+      return %1 : C"""
+    text = program("%x: <3x3x3>", "<3x3x3>", body.replace("C", "<3x3x3>"))
+    assert run_pass("simplify", text).names == ["transpose"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "left"),
+    [
+        ("dense<0>", "dense<3>", ["tanh"]),
+        ("dense<0>", "dense<9>", []),
+        ("dense<1>", "dense<2>", ["while"]),
+        ("compare LT", "compare LE", ["while"]),
+    ],
+)
+def test_trips_are_counted_from_the_start_the_step_and_the_test(old, new, left):
+    body = loop(4, "%y = stablehlo.tanh %h : T").replace(old, new)
+    assert run_pass("unroll-loops", program("%x: T", "T", body)).names == left
+
+
+def test_an_inner_loop_stays_inside():
+    inner = """%w = stablehlo.while(%v = %x) : T cond {
+        %never = stablehlo.constant dense<false> : tensor<i1>
+        stablehlo.return %never : tensor<i1>
+      } do { stablehlo.return %v : T }
+      %y = stablehlo.add %h, %w : T"""
+    assert run_pass("hoist-invariants", program("%x: T", "T", loop(2, inner))).names == ["while"]
+
+
+def test_an_op_whose_region_reads_a_carried_value_stays_inside():
+    inner = """%y = "stablehlo.map"(%x) ({ ^bb0(%a: <>):
+        %k = stablehlo.convert %i : (I) -> <>
+        %b = stablehlo.add %a, %k : <>
+        stablehlo.return %b : <>
+      }) {dimensions = array<i64: 0, 1>} : (T) -> T"""
+    assert run_pass("hoist-invariants", program("%x: T", "T", loop(2, inner))).names == ["while"]

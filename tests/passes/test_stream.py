@@ -108,3 +108,45 @@ def test_a_task_that_reuses_memory_waits_for_its_readers():
     after = run_until("schedule", "T, T", body + "return %1, %3 : T, T")
     assert 1 in after.ops("stream.dispatch")[2]["after"]
     assert "task 2 waits for task 1: %2 reuses memory" in after.remarks
+
+
+def with_two_carried(starts, step):
+    """Three trips, each of which makes %c and %d of %a and %b."""
+    return f"""
+      %0 = stablehlo.tanh %x : T
+      %1 = stablehlo.negate %x : T
+      %zero = stablehlo.constant dense<0> : I
+      %one = stablehlo.constant dense<1> : I
+      %stop = stablehlo.constant dense<3> : I
+      %end:3 = stablehlo.while(%i = %zero, %a = {starts[0]}, %b = {starts[1]}) : I, T, T cond {{
+        %more = stablehlo.compare LT, %i, %stop : (I, I) -> tensor<i1>
+        stablehlo.return %more : tensor<i1>
+      }} do {{
+        %next = stablehlo.add %i, %one : I
+        {step} : I, T, T
+      }}
+      return %end#1, %end#2 : T, T""".replace("I", "tensor<i32>")
+
+
+def test_two_carried_values_that_start_alike_get_two_buffers():
+    step = "%c = stablehlo.negate %a : T\nstablehlo.return %next, %c, %b"
+    after = run_until("bufferize", "T, T", with_two_carried(("%0", "%0"), step))
+    assert "copied: %0" in after.remarks
+
+
+def test_a_swap_sets_a_value_aside():
+    body = with_two_carried(("%0", "%1"), "stablehlo.return %next, %b, %a")
+    assert "stream.alloc" in names(
+        run_until("bufferize", "T, T", body).ops("stream.while")[0].regions[1]
+    )
+
+
+def test_only_one_result_of_a_dispatch_takes_a_dead_buffer():
+    body = f"""{matmul("%0", "%x", "%x")}
+      %1 = stablehlo.optimization_barrier %0 : T
+      %2 = stablehlo.tanh %1 : T
+      %3 = stablehlo.negate %2 : T
+      return %2, %3 : T, T"""
+    after = run_pass("bufferize", program("%x: T", "T, T", body), "form-dispatches", *ORDER[:2])
+    dead, first, second = after.ops("stream.dispatch")[1].operands
+    assert first is dead and second is not dead
