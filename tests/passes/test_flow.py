@@ -115,3 +115,16 @@ def test_a_row_joins_its_own_sum_and_not_that_of_another(view, dimensions, count
       return %3 : <4x4x64>"""
     after = run_pass("form-dispatches", program("%x: <4x4x64>, %zero: <>", "<4x4x64>", body))
     assert after.names == ["flow.region"] * count
+
+
+def test_a_refusal_names_what_stands_in_the_way():
+    body = f"""%0 = stablehlo.exponential %x : T
+      {matmul("%1", "%0", "%x")}
+      %2 = stablehlo.negate %0 : T
+      %3 = stablehlo.optimization_barrier %2 : T
+      %4 = stablehlo.add %1, %3 : T
+      return %4 : T"""
+    remarks = run_pass("form-dispatches", program("%x: T", "T", body)).remarks
+    assert "not fused: %2 with %0, whose dispatch is closed: %1 already reads it" in remarks
+    for pair in "%3 with %2", "%4 with %3":
+        assert f"{pair}, since what enters or leaves a stablehlo.optimization_barrier" in remarks

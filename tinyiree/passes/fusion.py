@@ -57,7 +57,11 @@ class Loops:
 class Group:
     members: list[Operation]
     loops: Loops
-    is_open: bool = True
+    closed_by: Operation | None = None  # the first op outside the group that reads it
+
+    @property
+    def is_open(self) -> bool:
+        return self.closed_by is None
 
     @property
     def main_op(self) -> Operation:
@@ -102,10 +106,11 @@ class Fusion:
 
     def keep_apart(self, op: Operation, inputs: Iterable[Value]) -> None:
         """Gives `op` a group that nothing can join. What it reads must be in memory by then."""
-        for value in inputs:
-            if value in self.group_of:
-                self.group_of[value].is_open = False
-        self.group_of.update(dict.fromkeys(op.results, Group([op], Loops(0, op), is_open=False)))
+        for value in dict.fromkeys(inputs):
+            if (other := self.group_of.get(value)) and value.constant is None:
+                remark(op, f"not fused: {op.result} with {value}, since {_apart(op)}")
+                other.closed_by = other.closed_by or op
+        self.group_of.update(dict.fromkeys(op.results, Group([op], Loops(0, op), closed_by=op)))
 
     def place(self, op: Operation) -> None:
         """Gives `op` a group, and tries each group that it reads: that one merges, or closes."""
@@ -127,7 +132,7 @@ class Fusion:
                 group = other
             else:
                 remark(op, f"not fused: {op.result} with {value}, {outcome}")
-                other.is_open = False
+                other.closed_by = other.closed_by or op
         self.group_of.update(dict.fromkeys(op.results, group))
         self.chains.update(dict.fromkeys(op.results, self._chain(op)))
 
@@ -136,8 +141,12 @@ class Fusion:
     ) -> Loops | str:
         """The loops of the two groups together, or the reason why they stay apart."""
         accesses = {access for _, access in reads}
-        if not other.is_open:
-            return "which another dispatch already needs in memory"
+        if other.closed_by is other.main_op:
+            return f"since {_apart(other.main_op)}"
+        if other.closed_by:
+            return (
+                f"whose dispatch is closed: {other.closed_by.result} already reads it from memory"
+            )
         if max(len(group.members) + len(other.members), self._chain(op)) > MOST_OPS:
             return f"whose dispatch would have more than {MOST_OPS} ops"
 
@@ -162,6 +171,10 @@ class Fusion:
         if accesses <= {Access.SAME, Access.ONCE}:
             return "since the two need different loops"
         return "whose elements would be computed more than once"
+
+
+def _apart(op: Operation) -> str:
+    return f"what enters or leaves a {op.name} must be in memory"
 
 
 def _loops(op: Operation) -> Loops:
