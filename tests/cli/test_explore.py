@@ -60,3 +60,11 @@ def test_a_saved_program_names_its_page_and_is_not_overwritten(tinyiree):
 def test_a_folder_that_is_not_there(tinyiree):
     result = tinyiree("explore m.mlir -o missing/page.html")
     assert result.exit_code == 1 and "cannot write" in result.stderr
+
+
+def test_compare_puts_the_baseline_on_the_left(tinyiree):
+    result = tinyiree("explore m.mlir --without=simplify --compare=default")
+    assert result.exit_code == 0 and "bytes moved" in result.stdout
+    assert data_of("m.html")["comparison"]["labels"] == ["default", "without simplify"]
+    assert tinyiree("explore m.mlir --target=wasm --compare=neon").exit_code == 0
+    assert data_of("m.html")["comparison"]["labels"] == ["neon", "wasm"]

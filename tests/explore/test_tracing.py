@@ -9,7 +9,7 @@ import tinyiree
 from tinyiree import Error, default_pipeline, parse, samples
 from tinyiree.explore.listing import align, is_unchanged, listing, unified
 from tinyiree.explore.page.origins import origins
-from tinyiree.explore.tracing import Counts
+from tinyiree.explore.steps import Counts
 
 LAYERS = """func.func @main(%x: tensor<4x4xf32>, %w: tensor<4x4xf32>) -> tensor<4x4xf32> {
   %a = stablehlo.dot %x, %w : (tensor<4x4xf32>, tensor<4x4xf32>) -> tensor<4x4xf32>

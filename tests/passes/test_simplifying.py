@@ -58,7 +58,7 @@ def test_folding_runs_no_loop():
 def test_a_short_loop_is_unrolled(trips):
     text = program("%x: T", "T", loop(trips, "%y = stablehlo.tanh %h : T"))
     after = run_pass("unroll-loops", text)
-    assert after.names == ["tanh"] * trips and f"unrolled: {trips} trips" in after.remarks
+    assert after.names == ["tanh"] * trips and f"unrolled: {trips} trip" in after.remarks
 
 
 def test_a_long_loop_stays():

@@ -10,7 +10,8 @@ from tinyiree.cli.loading import choose_call, read_source
 from tinyiree.cli.user_passes import pipeline_options
 from tinyiree.errors import Error
 from tinyiree.explore.tracing import Trace
-from tinyiree.passes.pipeline import Pipeline
+from tinyiree.passes.pipeline import Pipeline, default_pipeline
+from tinyiree.target import TARGETS
 
 
 @click.command()
@@ -32,6 +33,11 @@ from tinyiree.passes.pipeline import Pipeline
     help="Draw the arguments at random, in place of --input.",
 )
 @click.option(
+    "--compare",
+    type=click.Choice(["default", *TARGETS]),
+    help="Also compile with the default passes, or for that target, and show both side by side.",
+)
+@click.option(
     "-o",
     "output",
     type=click.Path(path_type=Path, dir_okay=False),
@@ -43,6 +49,7 @@ def explore(
     function: str | None,
     inputs: tuple[str, ...],
     seed: int | None,
+    compare: str | None,
     output: Path | None,
     pipeline: Pipeline | None,
     device: str,
@@ -62,7 +69,21 @@ def explore(
     if inputs or seed is not None or source.inputs is not None:
         entry, arguments = choose_call(source, module, name, inputs, seed)
         name = entry.name
-    trace = Trace(module, source.text, source.file, tuple(arguments), pipeline, name, device)
-    trace.save(output)
+    program = module, source.text, source.file, tuple(arguments)
+    trace = Trace(*program, pipeline, name, device)
+    if compare:
+        baseline = Trace(*program, _baseline(trace.pipeline, compare), name, device)
+        comparison = baseline.compare(trace)
+        comparison.save(output)
+        click.echo(comparison)
+    else:
+        trace.save(output)
     click.echo(f"wrote {output}: open it in a browser")
     trace._generate()  # the page shows a compile that failed, and the exit status says so too
+
+
+def _baseline(pipeline: Pipeline, name: str) -> Pipeline:
+    """It differs from `pipeline` in its passes or in its target, and never in both."""
+    if name == "default":
+        return default_pipeline().for_target(pipeline.target)
+    return pipeline.for_target(name)

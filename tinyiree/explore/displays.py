@@ -13,9 +13,10 @@ from pygments.token import Comment, Keyword, Name, Number, String
 
 from tinyiree.explore.lexer import MlirLexer
 from tinyiree.explore.listing import listing
-from tinyiree.explore.quantities import byte_size, counted, duration, shortened
-from tinyiree.explore.tracing import explain
+from tinyiree.explore.quantities import byte_size, duration, shortened
+from tinyiree.explore.steps import explain
 from tinyiree.ir import Function, Module
+from tinyiree.ir.remarks import counted
 from tinyiree.passes.pipeline import Pipeline
 from tinyiree.passes.progress import CompileTimes
 from tinyiree.program import Program

@@ -1,11 +1,6 @@
-"""Counts, sizes, times and names, spelled for a picture or a table."""
+"""Sizes, times and names, spelled for a picture or a table."""
 
 from collections.abc import Sequence
-
-
-def counted(count: int, noun: str) -> str:
-    ending = "" if count == 1 else "es" if noun.endswith("ch") else "s"
-    return f"{count:,} {noun}{ending}"
 
 
 def shortened(text: str, length: int = 36) -> str:

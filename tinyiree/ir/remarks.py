@@ -38,3 +38,9 @@ def collect_remarks() -> Iterator[list[Remark]]:
         yield remarks
     finally:
         _collected.reset(token)
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 buffer`, and `2 buffers`."""
+    ending = "" if count == 1 else "es" if noun.endswith("ch") else "s"
+    return f"{count:,} {noun}{ending}"

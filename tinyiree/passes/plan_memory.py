@@ -7,6 +7,7 @@ import numpy as np
 from tinyiree.ir import Builder, Function, Module, Operation, Value, remark
 from tinyiree.ir.builder import Results
 from tinyiree.ir.memory import aligned, lifetimes
+from tinyiree.ir.remarks import counted
 from tinyiree.ir.rewriting import rewrite_region
 
 
@@ -29,7 +30,8 @@ def plan_function(function: Function) -> Function:
     offsets = place(spans)
     size = max(offset + aligned(buffer.tensor.nbytes) for buffer, offset in offsets.items())
     total = sum(buffer.tensor.nbytes for buffer in offsets)
-    remark(function, f"{len(offsets)} buffers of {total} bytes in all fit in an arena of {size}")
+    buffers = f"{counted(len(offsets), 'buffer')} of {counted(total, 'byte')} in all"
+    remark(function, f"an arena of {size:,} bytes holds {buffers}")
     return record_plan(function, offsets, size)
 
 

@@ -18,6 +18,7 @@ from tinyiree.ir.globals import (
     is_mutable,
     make_global,
 )
+from tinyiree.ir.remarks import counted
 
 Current = dict[str, Value]  # what each global holds at one point of a function
 
@@ -76,7 +77,8 @@ class _Threader:
         function = replace(function, body=Region(arguments, tuple(builder.operations), results))
         if not reads:
             return function
-        remark(function, f"@{function.name} takes {len(reads)} globals, and returns {len(writes)}")
+        taken = counted(len(reads), "global")
+        remark(function, f"@{function.name} takes {taken}, and returns {len(writes)}")
         return function.with_attributes(reads=reads, writes=writes)
 
     def mutable(self, names: Iterable[str]) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 from string import ascii_uppercase
 
 from tinyiree.ir import Builder, Module, Operation, TensorType, Value, remark, rewrite
+from tinyiree.ir.remarks import counted
 from tinyiree.passes.pad_convolutions import is_unpadded
 from tinyiree.passes.transpose_convolutions import layouts
 
@@ -57,5 +58,6 @@ def ungroup_convolution(op: Operation, builder: Builder) -> Value | None:
         type=TensorType((batch, *positions, groups, features // groups), op.result.dtype),
         einsum_config=f"{left},{tap}cgo->n{at}go",
     )
-    remark(op, f"{op.result} is now an einsum over {groups} group(s) of {channels} channel(s)")
+    sizes = f"{counted(groups, 'group')} of {counted(channels, 'channel')}"
+    remark(op, f"{op.result} is now an einsum over {sizes}")
     return builder.reshape(product, op.result.shape)

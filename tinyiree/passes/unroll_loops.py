@@ -2,6 +2,7 @@
 
 from tinyiree.ir import Builder, Module, Operation, Value, remark, rewrite
 from tinyiree.ir.builder import Results
+from tinyiree.ir.remarks import counted
 
 MOST_TRIPS = 8
 MOST_OPS = 600  # in all the copies together
@@ -26,7 +27,7 @@ def unroll(op: Operation, builder: Builder) -> Results | None:
     if trips > MOST_TRIPS or trips * size > MOST_OPS or any(o.regions for o in body.operations):
         remark(op, f"not unrolled: {trips} trips of {size} ops are too much code")
         return None
-    remark(op, f"unrolled: {trips} trips of {size} ops")
+    remark(op, f"unrolled: {counted(trips, 'trip')} of {counted(size, 'op')}")
     values = op.operands
     for _ in range(trips):
         values = builder.inline(body, values)

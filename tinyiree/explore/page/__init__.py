@@ -10,29 +10,18 @@ import json
 
 from jinja2 import Environment, PackageLoader
 
-from tinyiree.explore.page.data import page_data
-from tinyiree.explore.tracing import Step, Trace
-
-LONGEST_DIFF = 200  # lines, in a step's display
+from tinyiree.explore.page.data import Json, page_data
+from tinyiree.explore.steps import Steps
 
 _templates = Environment(loader=PackageLoader("tinyiree.explore", "page"), autoescape=True)
 
 
-def page_html(trace: Trace) -> str:
-    data = gzip.compress(json.dumps(page_data(trace), separators=(",", ":")).encode(), 6, mtime=0)
+def page_html(trace: Steps, comparison: Json | None = None) -> str:
+    text = json.dumps(page_data(trace) | {"comparison": comparison}, separators=(",", ":"))
+    data = gzip.compress(text.encode(), 6, mtime=0)
     return _templates.get_template("page.html").render(data=base64.b64encode(data).decode())
 
 
 def framed(page: str) -> str:
     """For a notebook. The sandbox keeps the page's scripts and styles away from the notebook's."""
     return _templates.get_template("frame.html").render(page=page)
-
-
-def step_html(step: Step) -> str:
-    lines = step.diff.splitlines()
-    return _templates.get_template("step.html").render(
-        step=step,
-        summary=step.explanation.partition("\n\n")[0],
-        lines=lines[:LONGEST_DIFF],
-        more=len(lines[LONGEST_DIFF:]),
-    )

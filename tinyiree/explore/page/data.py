@@ -16,11 +16,15 @@ from pygments.token import STANDARD_TYPES
 
 from tinyiree.codegen.executable import PrintedKernel
 from tinyiree.errors import Error
+from tinyiree.explore import pictures
 from tinyiree.explore.lexer import MlirLexer
 from tinyiree.explore.listing import Line, Listing, align, listing
 from tinyiree.explore.page.numbers import first_numbers
 from tinyiree.explore.page.origins import Origins, origins
-from tinyiree.explore.tracing import Trace, count
+from tinyiree.explore.page.remarks import remarks_by_step
+from tinyiree.explore.page.roles import roles
+from tinyiree.explore.pictures.stages import refuse_endless
+from tinyiree.explore.steps import Steps, count
 from tinyiree.ir import Module, Operation, Value
 from tinyiree.ir.memory import arena_range, inputs_and_outputs
 from tinyiree.passes.reproducer import as_error
@@ -51,26 +55,29 @@ class Texts:
         return [self._positions[key], len(text) - len(text.lstrip()), lines]
 
 
-def page_data(trace: Trace) -> Json:
+def page_data(trace: Steps) -> Json:
     modules = [trace.module, *(step.after for step in trace)]
     listings, came_from, texts = list(map(listing, modules)), origins(modules), Texts()
     stages = [_stage(trace, *each, came_from, texts) for each in zip(modules, listings)]
-    for stage, step, (before, after) in zip(stages[1:], trace, pairwise(listings)):
+    steps = zip(stages[1:], trace, pairwise(listings), remarks_by_step(trace))
+    for stage, step, (before, after), remarks in steps:
         old, new = ({line: n for n, line in enumerate(_flat(side))} for side in (before, after))
         stage |= {
             "name": step.name,
             "phase": step.phase,
             "explanation": step.explanation,
             "seconds": step.seconds,
-            "remarks": [[each.text, each.location and each.location.line] for each in step.remarks],
+            "remarks": remarks,
             "rows": [[a and old[a], b and new[b]] for a, b in align(before, after)],
         }
     data = {
         "file": trace._file if trace._text and trace._file != "<string>" else f"@{trace.function}",
         "cpu": target.cpu if (target := trace.pipeline.target).name == "host" else target.name,
         "source": list(_source(trace._text, listings[0], came_from, texts)),
+        "roles": roles(trace.module),
         "stages": stages,
         "pictures": {name: _picture(trace, name) for name in PICTURES},
+        "tiles": list(_tiles(trace)),
         **_executable(trace, listings[-1], came_from, texts),
         "texts": texts.table,
     }
@@ -95,7 +102,7 @@ def _origins(line: Line, came_from: Origins) -> list[int]:
 
 
 def _stage(
-    trace: Trace, module: Module, listing: Listing, came_from: Origins, texts: Texts
+    trace: Steps, module: Module, listing: Listing, came_from: Origins, texts: Texts
 ) -> Json:
     lines, numbers = _flat(listing), first_numbers(trace, module)
     return {
@@ -131,18 +138,25 @@ def _shortened(text: str) -> str:
     return text if len(text) <= LONGEST_SOURCE_LINE else f"{text[:LONGEST_SOURCE_LINE]} …"
 
 
-def _picture(trace: Trace, name: str) -> Json:
-    has_loop = any(op.name == "stream.while" for op in trace._last.walk())
-    if name in TIMED_PICTURES and trace.arguments is None and has_loop:
-        return {"missing": "it needs arguments, since a loop might never end on made-up ones."}
+def _picture(trace: Steps, name: str) -> Json:
     try:
-        picture = getattr(trace, name)()
+        if name in TIMED_PICTURES:
+            refuse_endless(trace)
+        picture = getattr(pictures, name)(trace)
     except Error as error:
         return {"missing": error.message}
     return {"svg": picture.svg, "caption": picture.caption}
 
 
-def _executable(trace: Trace, last: Listing, came_from: Origins, texts: Texts) -> Json:
+def _tiles(trace: Steps) -> Iterator[Json]:
+    """The picture of each dispatch, the costliest first."""
+    tiled = [function for function in trace._last.functions if "loops" in function.attributes]
+    for function in sorted(tiled, key=lambda function: -function.attributes.get("cost", 0)):
+        picture = pictures.tiles(trace, function.name)
+        yield {"name": function.name, "svg": picture.svg, "caption": picture.caption}
+
+
+def _executable(trace: Steps, last: Listing, came_from: Origins, texts: Texts) -> Json:
     """The kernels, and the tasks that call them."""
     module = trace._last
     nothing: Json = {"kernels": [], "tasks": []}
@@ -162,11 +176,11 @@ def _executable(trace: Trace, last: Listing, came_from: Origins, texts: Texts) -
                 texts.line(each.text, _origins(each, came_from)) for each in last[op["callee"]]
             ]
             kernels[task.kernel] |= {"function": op["callee"], "dispatch": lines}
-            tasks.append(_task(module, op, task.kernel, came_from))
+            tasks.append(_task(module, op, task.kernel, came_from) | {"function": name})
     return {"kernels": kernels, "tasks": tasks}
 
 
-def _kernel(trace: Trace, kernel: PrintedKernel, texts: Texts) -> Json:
+def _kernel(trace: Steps, kernel: PrintedKernel, texts: Texts) -> Json:
     facts = {
         "name": kernel.name,
         "workgroups": kernel.workgroups,

@@ -15,48 +15,40 @@ const FORMS = {
 };
 
 function showKernels() {
-  const buttons = data.kernels.map(({ name }, kernel) =>
-    Object.assign(link("button", { kernel }, name), { title: name }),
-  );
-  const list = fill(byId("kernel-list"), buttons);
-  reveal(list, buttons[state.kernel]);
-  const kernel = data.kernels[state.kernel];
+  const entries = data.kernels.map(({ name }) => ({ value: name, text: name }));
+  chooser(byId("kernel-list"), "kernel", entries);
+  const kernel = data.kernels.find(({ name }) => name === state.kernel);
   const none = () => [make("h2", "No kernels"), make("pre.notice", prose(data.whyNoKernels))];
-  fill(byId("kernel"), kernel ? kernelPage(kernel) : none());
+  show(byId("kernel"), [state.kernel, state.form], () => (kernel ? kernelPage(kernel) : none()));
 }
 
 function kernelPage(kernel) {
-  const tasks = data.tasks.filter((task) => task.kernel === state.kernel);
+  const tasks = data.tasks.filter((task) => data.kernels[task.kernel] === kernel);
   const origins = new Set(tasks.flatMap((task) => task.origins));
   const source = data.source.filter(({ number }) => origins.has(number));
   const vectors = kernel.lanes > 1 ? `yes, up to ${kernel.lanes} elements at once` : "no";
-  const fact = (label, text) => make("li", `${label} `, make("b", text));
+  const toTiles = { view: "pictures", picture: "tiles", tiles: kernel.function };
+  const [label, about] = FORMS[state.form];
+  const labels = Object.entries(FORMS).map(([form, [label]]) => [form, label]);
   return [
     make("h2", kernel.name),
     make(
       "ul.facts",
-      !kernel.error && fact("vectorized", vectors),
+      kernel.lanes && fact("vectorized", vectors),
       fact("called by", counted(tasks.length, "task")),
       fact("workgroups", kernel.workgroups),
       fact("arithmetic", counted(kernel.operations, "operation")),
       fact("reads and writes", size(kernel.bytesMoved)),
+      PLACES.tiles.includes(kernel.function) &&
+        make("li", link("button.text", toTiles, "See its tiles")),
     ),
     kernel.error && make("pre.notice.failed", kernel.error),
     source.length > 0 && [
       make("h3", "It comes from these lines of your program"),
-      make("div.code.origins", lazily(source, written)),
+      codeBlock("Its source lines", source, "origins.scrolls"),
     ],
-    make(
-      "nav.forms",
-      Object.entries(FORMS).map(([form, [label]]) => link("button.button", { form }, label)),
-    ),
-    make("p.muted", prose(FORMS[state.form][1])),
-    kernelCode(kernel[state.form] ?? "The kernel did not compile."),
+    switcher("form", Object.fromEntries(labels)),
+    make("p.muted", prose(about)),
+    codeBlock(label, kernelLines(kernel, state.form), "main"),
   ];
-}
-
-function kernelCode(code) {
-  if (typeof code === "string") return make("pre.code.listing", code);
-  if (state.form === "dispatch") return codeBlock(code);
-  return codeBlock(code, (line, n) => codeLine(line, { gutter: n + 1 }));
 }

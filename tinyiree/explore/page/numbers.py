@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tinyiree.errors import Error
-from tinyiree.explore.tracing import Trace, count
+from tinyiree.explore.steps import Steps, count
 from tinyiree.explore.values import watch
 from tinyiree.ir import Module, Value
 
@@ -15,7 +15,7 @@ MOST_VALUES = 500  # which also ends a long loop early
 SHOWN = 6
 
 
-def first_numbers(trace: Trace, module: Module) -> dict[Value, str]:
+def first_numbers(trace: Steps, module: Module) -> dict[Value, str]:
     found: dict[Value, str] = {}
     budget = MOST_VALUES
 

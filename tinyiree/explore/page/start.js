@@ -1,54 +1,54 @@
-// Every click and key changes `state` through `go`, which draws the view again.
-
-const VIEWS = {
-  passes: showPasses,
-  follow: showFollow,
-  kernels: showKernels,
-  pictures: showPictures,
-  words: () => {},
-};
-
-function go(change) {
-  Object.assign(state, { revealLine: false }, change);
-  for (const tab of byId("tabs").children) {
-    tab.ariaCurrent = tab.dataset.view === state.view;
-    byId(tab.dataset.view).hidden = tab.dataset.view !== state.view;
-  }
-  VIEWS[state.view]();
-}
+// Connects the clicks and keys, and draws the first view.
 
 /** A click on code or on a picture leads to the source line or the kernel behind it. */
-function followClick({ target }) {
-  const element = target.closest("[data-line], [data-dispatch]");
-  if (!element || !getSelection().isCollapsed) return; // selecting text is no click
-  const { line, dispatch } = element.dataset;
-  const kernel = data.kernels.findIndex((each) => each.function === dispatch);
-  if (kernel >= 0) go({ view: "kernels", kernel });
-  else if (line) go({ view: "follow", line: Number(line) });
+function openWhatIsBehind(target) {
+  const { line, dispatch } = target.closest("[data-line], [data-dispatch]")?.dataset ?? {};
+  const kernel = dispatch && data.kernels.find((each) => each.function === dispatch);
+  if (kernel) go({ view: "kernels", kernel: kernel.name });
+  else if (line) follow(Number(line));
 }
 
 function pressKey(event) {
+  const isTyping = event.target.matches("#find, select");
+  const isFind = event.key === "f" && (event.ctrlKey || event.metaKey);
   const direction = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-  const isShortcut = event.altKey || event.ctrlKey || event.metaKey;
-  if (!direction || isShortcut || state.view !== "passes") return;
-  event.preventDefault(); // or the slider would take a step of its own
-  stepBy(direction, event.shiftKey);
+  if (isTyping || event.defaultPrevented) return;
+  if (isFind || (event.key === "/" && !isShortcut(event))) {
+    event.preventDefault();
+    byId("find").select();
+    byId("find").focus();
+  } else if (direction && !isShortcut(event) && state.view === "passes") {
+    event.preventDefault(); // or the slider would take a step of its own
+    stepBy(direction, event.shiftKey);
+  }
 }
 
-function switchTheme() {
-  const { style } = document.documentElement;
-  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
-  style.colorScheme = (style.colorScheme || system) === "dark" ? "light" : "dark";
+let isSliding = false; // one drag of the slider is one step in the history
+
+function slide({ target }) {
+  go({ pass: PLACES.pass[target.valueAsNumber] }, { replaces: isSliding });
+  isSliding = true;
 }
 
+if (!data.comparison) byId("tabs").querySelector("[data-view=compare]").remove();
 for (const tab of byId("tabs").children) tab.onclick = () => go({ view: tab.dataset.view });
 byId("previous").onclick = () => stepBy(-1);
-byId("next").onclick = () => (state.step < lastStep ? stepBy(1) : go({ view: "kernels" }));
-byId("slider").oninput = ({ target }) => go({ step: target.valueAsNumber });
+byId("next").onclick = () => (step() < lastStep ? stepBy(1) : go({ view: "kernels" }));
+having(byId("slider"), { oninput: slide, onchange: () => (isSliding = false) });
+byId("unfollow").onclick = () => go({ line: null });
 byId("theme").onclick = switchTheme;
-document.addEventListener("click", followClick);
-document.addEventListener("keydown", pressKey);
+
+byId("find").oninput = ({ target }) => go({ find: target.value }, { replaces: true });
+byId("find").onkeydown = pressKeyInSearch;
+byId("earlier").onclick = () => stepThroughMatches(-1);
+byId("later").onclick = () => stepThroughMatches(1);
+byId("follow-match").onclick = () => follow(matchedLine());
+
+// Selecting text is no click.
+addEventListener("click", ({ target }) => getSelection().isCollapsed && openWhatIsBehind(target));
+addEventListener("keydown", pressKey);
+addEventListener("popstate", returnToAddress);
 
 byId("file").textContent = data.file;
 document.title = `${data.file} · tinyiree`;
-go({});
+returnToAddress();

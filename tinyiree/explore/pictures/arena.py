@@ -5,15 +5,17 @@ from dataclasses import dataclass, field
 from tinyiree.explore.pictures import stages
 from tinyiree.explore.pictures.axes import CHART_WIDTH, LEFT, TOP, Scale, draw_axes
 from tinyiree.explore.pictures.canvas import GREY, Canvas, Link, Picture
-from tinyiree.explore.quantities import byte_size, counted
-from tinyiree.explore.tracing import Trace
+from tinyiree.explore.quantities import byte_size
+from tinyiree.explore.steps import Steps
 from tinyiree.ir import Operation, Region, Value
 from tinyiree.ir.memory import aligned, arena_range, inputs_and_outputs
+from tinyiree.ir.remarks import counted
 
-HEIGHT, NARROWEST_TASK = 300, 1.5
+HEIGHT, NARROWEST_TASK = 318, 1.5
+MOST_ZOOM = 4096
 
 
-def arena(trace: Trace) -> Picture:
+def arena(trace: Steps) -> Picture:
     """The buffers as `plan-memory` placed them."""
     module, function = stages.bufferized(trace, "plan-memory")
     body, uses = function.body, _Uses()
@@ -31,16 +33,17 @@ def arena(trace: Trace) -> Picture:
         return Picture(canvas.svg(200, 40, "arena"), caption)
 
     count = max(len(uses.tasks), 1)
-    x = Scale(0, count, LEFT, LEFT + max(CHART_WIDTH, NARROWEST_TASK * count))
-    y = Scale(0, size, TOP + 18 + HEIGHT, TOP + 18)
+    right = LEFT + max(CHART_WIDTH, NARROWEST_TASK * count)
+    x = Scale(0, count, LEFT, right, "task, in program order", "task", max(1, count / 6))
+    top = size * 1.07  # leaves room for the loops
+    y = Scale(0, top, TOP + HEIGHT, TOP, "offset in the arena", "bytes", min(size / 64, MOST_ZOOM))
     numbers = {at + 0.5: f"{at}" for at in x.ticks(40) if at < count}
     offsets = {at: byte_size(at) for at in y.ticks(36, is_binary=True)}
-    draw_axes(canvas, (x, y), ("task, in program order", "offset in the arena"), numbers, offsets)
+    draw_axes(canvas, (x, y), numbers, offsets)
     for op, (start, stop) in uses.loops.items():
-        band = x(start), y.end - 19, x(stop) - x(start), 16
+        band = x(start), y.end + 1, x(stop) - x(start), 16
         group = canvas.linked(Link(f"a loop over tasks {start} to {stop - 1}", None, op.location))
-        group.box(*band, GREY, fill_opacity=0.15, rx=8)
-        group.label(*band, "while loop", "loop")
+        group.labelled_box(band, GREY, "while loop", "loop", fill_opacity=0.15)
 
     writers = {v: op for op in reversed(uses.tasks) for v in inputs_and_outputs(module, op)[1]}
     colours, in_use = stages.colours(module), [0] * (count + 1)
@@ -50,11 +53,11 @@ def arena(trace: Trace) -> Picture:
         tooltip = f"{buffer} : {buffer.type}\n{about} at offset {place.start:,}\n"
         tooltip += f"in use from task {start} to task {stop - 1}\nfirst written by @{name}"
         group = canvas.linked(Link(tooltip, name, writer.location if writer else None))
-        height = max(y(0) - y(aligned(len(place))), 1.0)
+        height = y(0) - y(aligned(len(place)))
         shape = x(start), y(place.start) - height, x(stop) - x(start), height
-        group.box(*shape, colours.get(name or "", GREY))
         type = buffer.tensor.shape_and_element
-        group.label(*shape, f"{buffer}\n{type}\n{about}", f"{buffer}: {about}", f"{buffer}")
+        labels = f"{buffer}\n{type}\n{about}", f"{buffer}: {about}", f"{buffer}"
+        group.labelled_box(shape, colours.get(name or "", GREY), *labels)
         in_use[start:stop] = [before + aligned(len(place)) for before in in_use[start:stop]]
 
     apart = sum(aligned(len(place)) for place in places.values())

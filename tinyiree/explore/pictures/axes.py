@@ -1,8 +1,9 @@
 """The scales, axes and legends of the pictures that are charts."""
 
+import json
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from tinyiree.explore.pictures.canvas import LETTER, Canvas, Link
 from tinyiree.explore.quantities import shortened
@@ -18,6 +19,9 @@ class Scale:
     high: float
     start: float
     end: float
+    title: str = ""
+    unit: str = ""  # "bytes", "ns", "task" or "worker", for the explorer, which draws its own axes
+    most_zoom: float = 1
     is_logarithmic: bool = False
 
     def __call__(self, quantity: float) -> float:
@@ -40,10 +44,10 @@ class Scale:
 def draw_axes(
     canvas: Canvas,
     scales: tuple[Scale, Scale],
-    titles: tuple[str, str],
     x_labels: Mapping[float, str],
     y_labels: Mapping[float, str],
 ) -> None:
+    canvas = canvas.add("g", data_axes=json.dumps(list(map(asdict, scales))))
     (x, y), faint = scales, canvas.add("g", opacity=0.75)
     bottom, top = max(y.start, y.end), min(y.start, y.end)
     canvas.lines([(x.start, y(at), x.end, y(at)) for at in y_labels], opacity=0.12)
@@ -53,15 +57,19 @@ def draw_axes(
         faint.text(x(at), bottom + 14, label)
     for at, label in y_labels.items():
         faint.text(x.start - 6, y(at), label, "end")
-    canvas.text(x.start + CHART_WIDTH / 2, bottom + 34, titles[0])
-    canvas.text(4, 10, titles[1], "start")
+    canvas.text(x.start + CHART_WIDTH / 2, bottom + 34, x.title)
+    canvas.text(4, 10, y.title, "start")
 
 
-def draw_legend(canvas: Canvas, top: float, entries: Iterable[tuple[str, str, Link]]) -> float:
+def draw_legend(
+    canvas: Canvas, top: float, entries: Iterable[tuple[str, str | None, Link]]
+) -> float:
     """Takes a text, a colour and a link for each line, and returns where the last one ends."""
+    canvas = canvas.add("g", data_legend="")
     for text, colour, link in entries:
         group = canvas.linked(link)
-        group.box(LEFT, top, 12, 12, colour, fill_opacity=0.6)
+        if colour:
+            group.box(LEFT, top, 12, 12, colour, fill_opacity=0.6)
         group.text(LEFT + 20, top + 6, shortened(text, int(CHART_WIDTH / LETTER)), "start")
         top += 18
     return top

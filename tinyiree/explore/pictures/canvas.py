@@ -1,7 +1,11 @@
 """Shapes as SVG. Lines and text take the colour of the page's text, and fills are translucent, so
-one picture suits a light page and a dark one. It has no styles, ids or scripts that could clash."""
+one picture suits a light page and a dark one. It has no styles, ids or scripts that could clash.
+
+Attributes that begin with `data-` are for the explorer, which adds clicks and zoom.
+"""
 
 import html
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -69,6 +73,11 @@ class Canvas:
             group.add("title", link.tooltip + (f"\nsource line {line}" if line else ""))
         return group
 
+    def pinned(self, x: float, y: float) -> "Canvas":
+        """What is drawn here keeps its size around that point, when a chart is zoomed."""
+        self.element.set("data-pin", f"{x:.3f} {y:.3f}")
+        return self
+
     def box(
         self, x: float, y: float, width: float, height: float, colour: str, **more: object
     ) -> None:
@@ -88,6 +97,15 @@ class Canvas:
                     self.text(x + width / 2, top + number * LINE, line)
                 return
 
+    def labelled_box(
+        self, shape: tuple[float, float, float, float], colour: str, *choices: str, **more: object
+    ) -> None:
+        """For a chart. It keeps all the choices, since zooming makes room for a longer one."""
+        x, y, width, height = shape
+        self.box(x, y, width, height, colour, **more)
+        self.label(*shape, *choices)
+        self.element.set("data-labels", json.dumps(choices))
+
     def lines(self, segments: Iterable[tuple[float, float, float, float]], **more: object) -> None:
         path = "".join("M{:.1f} {:.1f}L{:.1f} {:.1f}".format(*each) for each in segments)
         style: dict = {"stroke": INK, "pointer_events": "none", **more}
@@ -104,7 +122,7 @@ class Canvas:
 
 def _spelled(attributes: dict[str, object]) -> dict[str, str]:
     return {
-        name.replace("_", "-"): f"{round(x, 2):.8g}" if isinstance(x, float) else printable(str(x))
+        name.replace("_", "-"): f"{round(x, 3):.8g}" if isinstance(x, float) else printable(str(x))
         for name, x in attributes.items()
         if x is not None
     }

@@ -8,17 +8,18 @@ from tinyiree.errors import Error
 from tinyiree.explore.pictures import stages
 from tinyiree.explore.pictures.canvas import BLUE, GREY, Link, Picture
 from tinyiree.explore.pictures.graphs import Node, connect, draw
-from tinyiree.explore.quantities import counted, shortened
-from tinyiree.explore.tracing import Trace
+from tinyiree.explore.quantities import shortened
+from tinyiree.explore.steps import Steps
 from tinyiree.ir import Module, Operation, Region, Value
 from tinyiree.ir.constants import is_splat
 from tinyiree.ir.queries import CONTROL_FLOW
+from tinyiree.ir.remarks import counted
 from tinyiree.ir.types import TensorType
 
 MOST_OPS = 100  # a larger program gets one box for each dispatch
 
 
-def dataflow(trace: Trace, after: str | None = None) -> Picture:
+def dataflow(trace: Steps, after: str | None = None) -> Picture:
     """The program after the named pass, or else just before its values become buffers."""
     modules = {
         name: module

@@ -5,16 +5,16 @@ from itertools import groupby
 from tinyiree.explore.pictures import stages
 from tinyiree.explore.pictures.canvas import GREY, Link, Picture
 from tinyiree.explore.pictures.graphs import Node, connect, draw
-from tinyiree.explore.quantities import counted
-from tinyiree.explore.tracing import Trace
+from tinyiree.explore.steps import Steps
 from tinyiree.ir import Module, Operation, Region
 from tinyiree.ir.memory import inputs_and_outputs
+from tinyiree.ir.remarks import counted
 from tinyiree.passes.tile_dispatches import workgroup_count
 
 Ends = tuple[list[Node], list[Node]]  # the nodes that can start first, and those that end last
 
 
-def tasks(trace: Trace) -> Picture:
+def tasks(trace: Steps) -> Picture:
     """The tasks as `schedule` ordered them."""
     module, function = stages.scheduled(trace)
     graph, count = Node(), len(list(stages.dispatches(function.body)))

@@ -10,10 +10,11 @@ import numpy as np
 from tinyiree.errors import Error
 from tinyiree.explore.pictures import stages
 from tinyiree.explore.pictures.canvas import Canvas, Link, Picture
-from tinyiree.explore.quantities import counted, dimensions, shortened
-from tinyiree.explore.tracing import Trace
+from tinyiree.explore.quantities import dimensions, shortened
+from tinyiree.explore.steps import Steps
 from tinyiree.ir import Function
 from tinyiree.ir.definitions import suggestion
+from tinyiree.ir.remarks import counted
 
 SIDE, TOP = 300, 66
 MOST_WORKGROUPS, MOST_TILES = 48, 8  # drawn along each side
@@ -22,7 +23,7 @@ MOST_NUMBERED = 32
 Shape = tuple[int, ...]
 
 
-def tiles(trace: Trace, dispatch: str | None = None) -> Picture:
+def tiles(trace: Steps, dispatch: str | None = None) -> Picture:
     """The plan that `tile-dispatches` made for the named dispatch, or else for the costliest."""
     function = _select(trace, dispatch)
     name, plan = function.name, function.attributes
@@ -81,8 +82,11 @@ def tiles(trace: Trace, dispatch: str | None = None) -> Picture:
     return Picture(canvas.svg(right.x + SIDE + 20, height, "tiles"), caption)
 
 
-def _select(trace: Trace, name: str | None) -> Function:
+def _select(trace: Steps, name: str | None) -> Function:
     module = stages.last(trace)
+    name = None if name is None else str(name).removeprefix("@")
+    if name and name in module and "loops" in module[name].attributes:
+        return module[name]
     ops = module[trace.function].body.walk()
     called = {op["callee"]: module[op["callee"]] for op in ops if op.name.endswith(".dispatch")}
     if not (tiled := {key: each for key, each in called.items() if "loops" in each.attributes}):
@@ -91,10 +95,8 @@ def _select(trace: Trace, name: str | None) -> Function:
         raise stages.stops_before(trace, "tile-dispatches")
     if name is None:
         return max(tiled.values(), key=lambda function: function.attributes.get("cost", 0))
-    if (name := str(name).removeprefix("@")) not in tiled:
-        hint = suggestion(name, tiled) or f"; there are {shortened(', '.join(tiled), 300)}"
-        raise Error(f"@{trace.function} has no dispatch named {name}{hint}")
-    return tiled[name]
+    hint = suggestion(name, tiled) or f"; there are {shortened(', '.join(tiled), 300)}"
+    raise Error(f"@{trace.function} has no dispatch named {name}{hint}")
 
 
 def _pieces(whole: Sequence[int], piece: Sequence[int]) -> Shape:

@@ -9,15 +9,16 @@ from pathlib import Path
 
 from tinyiree.explore.pictures import stages
 from tinyiree.explore.pictures.axes import CHART_WIDTH, LEFT, TOP, Scale, draw_axes, draw_legend
-from tinyiree.explore.pictures.canvas import Canvas, Link, Picture
-from tinyiree.explore.quantities import counted, duration
-from tinyiree.explore.tracing import Trace
-from tinyiree.ir import Operation
+from tinyiree.explore.pictures.canvas import GREY, PALETTE, Canvas, Link, Picture
+from tinyiree.explore.quantities import duration
+from tinyiree.explore.steps import Steps
+from tinyiree.ir import Module, Operation
+from tinyiree.ir.remarks import counted
 from tinyiree.runtime.recording import Recording
 from tinyiree.storage.files import write_file
 
 MOST_CALLS, MOST_SECONDS = 30, 0.3
-MOST_BARS, MOST_NAMED = 1500, 6
+MOST_BARS, MOST_ZOOM = 1500, 1024
 LANE = 30
 
 
@@ -51,7 +52,7 @@ class Timeline(Picture):
         write_file(path, json.dumps({"traceEvents": events, "displayTimeUnit": "ns"}))
 
 
-def timeline(trace: Trace) -> Timeline:
+def timeline(trace: Steps) -> Timeline:
     """Compiles the program, calls it a few times, and shows the fastest call."""
     module, function = stages.scheduled(trace)
     ops, recording = list(stages.dispatches(function.body)), _record(trace)
@@ -70,18 +71,18 @@ def timeline(trace: Trace) -> Timeline:
         f"{counted(recording.workers, 'worker')} {share:.0%} busy."
     )
     if bars:
-        caption += " The key names the dispatches that took longest."
+        caption += " The key names the dispatches that took longest, and any others are grey."
     if len(bars) < shown:
         caption += " Workgroups of one task that follow each other share a bar."
     if shown < total:
         caption += f" That is only the start: the whole call ran {total:,}."
     if recording.workers > 1 and len({bar.worker for bar in bars}) == 1:
         caption += " One worker did it all: the others were not needed, or woke too late."
-    svg = _draw(bars, ops, stages.colours(module), recording.workers, max(span, 1))
+    svg = _draw(bars, ops, module, recording.workers, max(span, 1))
     return Timeline(svg, caption, everything, [op["callee"] for op in ops])
 
 
-def _record(trace: Trace) -> Recording:
+def _record(trace: Steps) -> Recording:
     function = trace.program[trace.function]
     recorder, arguments = (
         function._device.recorder(trace.function),
@@ -104,29 +105,31 @@ def _joined(bars: list[Bar]) -> list[Bar]:
     return sorted(joined, key=lambda bar: bar.start)
 
 
-def _draw(
-    bars: list[Bar], ops: list[Operation], colours: dict[str, str], workers: int, span: int
-) -> str:
+def _draw(bars: list[Bar], ops: list[Operation], module: Module, workers: int, span: int) -> str:
     canvas, tasks = Canvas(), len({bar.task for bar in bars})
     width = max(CHART_WIDTH, 16 * tasks, 6 * len(bars) // workers)
-    x = Scale(0, span, LEFT, LEFT + min(width, 6 * CHART_WIDTH))
-    y = Scale(0, workers, TOP / 3, TOP / 3 + workers * LANE)
+    right = LEFT + min(width, 6 * CHART_WIDTH)
+    x = Scale(0, span, LEFT, right, "time since the first workgroup began", "ns", MOST_ZOOM)
+    y = Scale(0, workers, TOP / 3, TOP / 3 + workers * LANE, unit="worker")
     times = {at: duration(at) for at in x.ticks(80)}
     lanes = {worker + 0.5: f"worker {worker}" for worker in range(workers)}
-    draw_axes(canvas, (x, y), ("time since the first workgroup began", ""), times, lanes)
+    draw_axes(canvas, (x, y), times, lanes)
     busy = Counter[str]()
     for bar in bars:
+        busy[ops[bar.task]["callee"]] += bar.end - bar.start
+    colours = stages.key_colours(module, [name for name, _ in busy.most_common(len(PALETTE))])
+    for bar in bars:
         name, length = ops[bar.task]["callee"], bar.end - bar.start
-        busy[name] += length
         first, count = bar.workgroups[0], len(bar.workgroups)
         what = f"workgroup {first}" if count == 1 else f"{count} workgroups"
         tooltip = f"@{name}\ntask {bar.task}, {what}: {duration(length)}"
         group = canvas.linked(Link(tooltip, name, ops[bar.task].location))
-        shape = x(bar.start), y(bar.worker) + 3, max(x(bar.end) - x(bar.start), 0.5), LANE - 6
-        group.box(*shape, colours[name], fill_opacity=0.45, stroke_width=min(1.0, shape[2] / 4))
-        group.label(*shape, f"@{name}", f"task {bar.task}, {what}", f"task {bar.task}")
+        shape = x(bar.start), y(bar.worker) + 3, x(bar.end) - x(bar.start), LANE - 6
+        labels = f"@{name}", f"task {bar.task}, {what}", f"task {bar.task}"
+        colour, opacity = (colours[name], 0.5) if name in colours else (GREY, 0.2)
+        group.labelled_box(shape, colour, *labels, fill_opacity=opacity, stroke_width=0.5)
     legend = [
-        (f"@{name}: {duration(length)}", colours[name], Link(dispatch=name))
-        for name, length in busy.most_common(MOST_NAMED)
+        (f"@{name}: {duration(busy[name])}", colour, Link(dispatch=name))
+        for name, colour in colours.items()
     ]
     return canvas.svg(x.end + 36, draw_legend(canvas, y.end + 52, legend), "timeline")

@@ -1,82 +1,39 @@
-"""Drives the explorer in a real browser. Any console message or request fails a test."""
+"""Drives the explorer in a real browser, on small programs."""
 
-import shutil
+import re
 
 import pytest
 
 import tinyiree
+from tests.explore.page.browsing import choose, cut_off, every_view, expect, serious_faults, tab
 from tinyiree import default_pipeline, parse, samples
 from tinyiree.explore.tracing import Trace
 from tinyiree.ir import remark
-
-playwright = pytest.importorskip("playwright.sync_api")
-expect = playwright.expect
-
-CHROMIUM = next(
-    filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
-)
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on the PATH")
+from tinyiree.system.limits import cores
 
 NAMES = default_pipeline().names
 MARKUP = "</script><img src=x onerror=alert(1)>'\"&amp;{{7*7}}<!--"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=CHROMIUM)
+KINDS = """func.func @main(%x: tensor<4xf32>, %i: tensor<i32>) -> tensor<4xf32> {
+  %two = stablehlo.constant dense<2.0> : tensor<4xf32>
+  %back = stablehlo.reverse %x, dims = [0] : tensor<4xf32>
+  %y = func.call @scale(%back, %two) : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xf32>
+  %unused = stablehlo.sine %x : tensor<4xf32>
+  %r = "stablehlo.case"(%i) ({
+    %n = stablehlo.negate %x : tensor<4xf32>
+    stablehlo.return %n : tensor<4xf32> }, { stablehlo.return %y : tensor<4xf32>
+  }) : (tensor<i32>) -> tensor<4xf32>
+  return %r : tensor<4xf32>
+}
+func.func private @scale(%a: tensor<4xf32>, %b: tensor<4xf32>) -> tensor<4xf32> {
+  %c = stablehlo.multiply %a, %b : tensor<4xf32>
+  return %c : tensor<4xf32>
+}"""
 
 
 @pytest.fixture(scope="module")
 def layer():
     text, inputs = samples.load("conv_relu")
     return tinyiree.trace(text, *inputs)
-
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    page, complaints = browser.new_page(), []
-    file = tmp_path / "page.html"
-    page.on("console", lambda message: complaints.append(message.text))
-    page.on("pageerror", lambda error: complaints.append(str(error)))
-    page.on("request", lambda sent: sent.url == file.as_uri() or complaints.append(sent.url))
-
-    def visit(trace, in_notebook=False):
-        if in_notebook:
-            file.write_text(f"<meta charset=utf-8>{trace._repr_html_()}", encoding="utf-8")
-        else:
-            trace.save(file)
-        page.goto(file.as_uri())
-        shown = page.frame_locator("iframe") if in_notebook else page
-        shown.locator("#step h2").wait_for()
-        return shown
-
-    yield visit
-    page.close()
-    assert not complaints
-
-
-def tab(page, name):
-    page.locator("#tabs").get_by_text(name).click()
-
-
-def choose(page, name):
-    page.locator("#pass-list").get_by_text(name, exact=True).click()
-
-
-def every_view(page):
-    """Opens each view in turn, and yields its name."""
-    for step in range(int(page.locator("#slider").get_attribute("max")) + 1):
-        page.locator("#slider").fill(str(step))
-        yield f"step {step}"
-    tab(page, "Follow a line")
-    page.locator("#source [data-line]").last.click()
-    yield "follow"
-    for view, buttons in ("Kernels", ".forms button"), ("Pictures", "#picture-list button"):
-        tab(page, view)
-        for button in page.locator(buttons).all():
-            button.dispatch_event("click")
-            yield button.text_content()
 
 
 def test_stepping_with_keys_buttons_and_the_slider(visit, layer):
@@ -148,9 +105,8 @@ def test_every_view_fits_a_narrow_dark_screen(visit, layer):
     page = visit(layer)
     page.set_viewport_size({"width": 360, "height": 700})
     page.emulate_media(color_scheme="dark")
-    overflow = "Math.max(...[...document.querySelectorAll('html, .pane')].map(e => e.scrollWidth))"
     for view in every_view(page):
-        assert page.evaluate(overflow) <= 360, view
+        assert not cut_off(page), view
     brightness = "Number(getComputedStyle(document.body).backgroundColor.match(/\\d+/))"
     assert page.evaluate(brightness) < 50
     page.locator("#theme").click()
@@ -175,7 +131,7 @@ def test_a_users_text_stays_text(visit):
     page = visit(trace)
     expect(page.locator("#file")).to_have_text(MARKUP)
     choose(page, MARKUP)
-    for part in "h2", ".lead", ".remarks span":
+    for part in "h2", ".lead", ".remark":
         expect(page.locator(f"#step {part}")).to_have_text(MARKUP)
     for view in every_view(page):
         assert (page.locator("img").count(), page.locator("script").count()) == (0, 2), view
@@ -191,7 +147,7 @@ def test_a_failed_pass_is_the_last_step(visit):
     page = visit(tinyiree.trace(parse(samples.load("matmul")[0]), pipeline=pipeline))
     page.get_by_text("See why").click()
     expect(page.locator("#step pre")).to_contain_text("the pass faulty raised ValueError: no luck")
-    assert list(every_view(page))[:4] == ["step 0", "step 1", "step 2", "follow"]
+    assert list(every_view(page))[:4] == ["Start", "inline", "faulty failed", "follow"]
     tab(page, "Kernels")
     expect(page.locator("#kernel")).to_contain_text("A pass failed")
 
@@ -208,3 +164,92 @@ def test_a_long_program_is_drawn_as_it_scrolls_into_view(visit):
     page.locator("#step").evaluate("pane => pane.scrollTop = pane.scrollHeight")
     page.locator("#step [data-line='600']").click()
     expect(page.locator("#source .followed")).to_be_in_viewport()
+
+
+def test_an_old_or_mistyped_address_opens_what_there_is(visit, layer):
+    page = visit(layer, "#view=kernels&kernel=gone&form=%&pass=<b>&line=999&tiles=&theme=red&x")
+    expect(page.locator("#kernel h2")).to_contain_text("pad_")
+    assert page.url.endswith("#view=kernels")
+
+
+def test_typing_and_sliding_do_not_fill_the_history(visit, layer):
+    page = visit(layer)
+    length = page.evaluate("history.length")
+    page.locator("#find").press_sequentially("tensor<(\\[")
+    expect(page.locator("#tally")).to_have_text("0 matches here")
+    box = page.locator("#slider").bounding_box()
+    page.mouse.move(box["x"] + 5, box["y"] + 5)
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"], box["y"] + 5, steps=8)
+    page.mouse.up()
+    expect(page.locator("#step h2")).to_have_text(NAMES[-1])
+    assert page.evaluate("history.length") == length + 1
+
+
+def test_a_count_of_one_is_singular(visit, layer):
+    page = visit(layer, "#find=maximum")
+    for view in every_view(page):
+        text = page.locator("body").inner_text()
+        assert not re.findall(
+            r"(?<![\w.,%])1 (?:buffer|task|kernel|line|byte|match|op)e?s\b", text
+        ), view
+    page = visit(layer, "#pass=plan-memory")
+    expect(page.locator(".remarks")).to_contain_text("1 buffer of")
+
+
+def test_each_kind_of_line_is_told_its_own_story(visit):
+    page = visit(tinyiree.trace(KINDS), "#view=follow")
+    for line, story in {
+        1: "begins the function @main",
+        2: "This is a constant",
+        3: "This is a view",
+        4: "This is a call",
+        5: "No work of it was left",
+        6: "what enters or leaves a stablehlo.case must be in memory",
+        7: "nothing to fuse it with",
+        12: "begins a private function",
+    }.items():
+        page.locator(f"#source [data-line='{line}']").first.click()
+        expect(page.locator("#journey")).to_contain_text(story)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(cores() < 2, reason="it needs two workers")
+def test_the_timeline_has_a_row_for_each_worker(visit):
+    size = "tensor<1536x1536xf32>"  # long enough for a second worker to wake on a busy machine
+    text = f"""func.func @main(%x: {size}) -> {size} {{
+      %0 = stablehlo.dot_general %x, %x, contracting_dims = [1] x [0] : ({size}, {size}) -> {size}
+      return %0 : {size}
+    }}"""
+    page = visit(tinyiree.trace(text), "#view=pictures&picture=timeline")
+    middles = """all => all.map(e => e.getBoundingClientRect()).map(r => r.y + r.height / 2)"""
+    for _ in range(2):  # zooming leaves the rows where they are
+        expect(page.locator(".axis.down span")).to_have_text(
+            [f"worker {n}" for n in range(cores())]
+        )
+        rows = page.eval_on_selector_all(".axis.down span", middles)
+        bars = page.eval_on_selector_all("svg rect", middles)
+        assert all(min(abs(bar - row) for row in rows) < 3 for bar in bars)
+        assert len(set(map(round, bars))) > 1
+        page.get_by_role("button", name="Zoom in").click()
+
+
+def test_a_comparison_opens_on_both_sides(visit, layer):
+    comparison = layer.compare(default_pipeline().without("form-dispatches"))
+    page = visit(comparison)
+    expect(page.locator(".totals thead th")).to_contain_text(["default", "without form-dispatches"])
+    tasks = page.locator(".totals tr", has_text="tasks").locator("td").all_text_contents()
+    left, right = (page.locator(f".compared .row > :nth-child({n}) .task") for n in (1, 2))
+    assert [left.count(), right.count()] == [int(count) for count in tasks[:2]]
+    expect(left.last).to_contain_text(
+        re.compile(r"conv_12x12x32_add_maximum.*s · moves .* tiles of")
+    )
+    expect(right.last).to_contain_text("maximum_12x12x32")
+    for theme in "light", "dark":
+        page.emulate_media(color_scheme=theme)
+        assert not serious_faults(page)
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert not cut_off(page)
+    page.locator(".compared .line").first.click()
+    expect(page.locator(".fusion")).to_contain_text("the pass that fuses, did not run")
+    expect(visit(comparison, in_notebook=True).locator(".totals")).to_be_visible()
