@@ -1,0 +1,1 @@
+"""Quantized programs as integer arithmetic."""
