@@ -7,10 +7,12 @@ from graphlib import TopologicalSorter
 
 from tinyiree.ir import Module, Operation, Region, Value
 from tinyiree.ir.constants import is_splat
+from tinyiree.ir.definitions import is_elementwise
 from tinyiree.ir.queries import CONTROL_FLOW, UPDATES, VIEWS
 from tinyiree.ir.rewriting import map_bodies, remapped, remove_dead_code
 from tinyiree.passes.fusion import Fusion, Group
 from tinyiree.passes.layout import DEEPEST_VIEW
+from tinyiree.passes.narrow_weights import is_widened
 
 BARRIER = "stablehlo.optimization_barrier"
 STAYS_OUTSIDE = {*CONTROL_FLOW, BARRIER, "stablehlo.constant", "flow.region"}
@@ -31,13 +33,13 @@ def form_dispatches(module: Module) -> Module:
 
 
 def find_views(body: Region) -> set[Operation]:
-    """The ops that cost nothing, and are copied into each dispatch that reads them."""
+    """The ops that cost nothing, or only widen weights. Each dispatch that reads one copies it."""
     depths: dict[Operation | None, int] = {}
     for op in body.walk():
         is_constant = op.name == "stablehlo.constant" and op.result.dtype.kind != "c"
         if op.name == "stablehlo.iota" or (is_constant and is_splat(op["value"])):
             depths[op] = 0
-        elif op.name in VIEWS:
+        elif op.name in VIEWS or (is_elementwise(op) and is_widened(op.result)):
             depth = 1 + max(depths.get(value.producer, 0) for value in op.operands)
             if depth <= 2 * DEEPEST_VIEW:  # a longer chain is cut, since each reader copies it
                 depths[op] = depth

@@ -1,8 +1,11 @@
 """pack-operands: lay an einsum's operands out in the order in which its tiles will read them."""
 
+from functools import partial
+
 from tinyiree.ir import Builder, Module, Operation, Value, remark, rewrite
 from tinyiree.ir.queries import can_sum_in_pairs, subscripts
 from tinyiree.passes.layout import source, strides
+from tinyiree.passes.narrow_weights import is_widened, with_weights
 from tinyiree.passes.register_tiles import choose_tile, tile_axes
 from tinyiree.target import current
 
@@ -39,23 +42,36 @@ def pack_einsum(op: Operation, builder: Builder, tile: tuple[int, ...] = ()) -> 
         operand, axis = operands[side], letters.index(output[axes.lanes])
         readers = op.result.size // op.result.shape[axes.lanes] // tile[axes.rows or 0]
         reason = reason_to_pack(operand, axis, tile[axes.lanes], readers)
-        is_cheap = readers >= REUSE_WORTH_PACKING or source(operand).constant is not None
+        is_cheap = readers >= REUSE_WORTH_PACKING or is_known(operand)
         if can_sum_in_pairs(op) and is_cheap and operand.size <= source(operand).size:
             attributes["in_pairs"], reason = True, "small integers are multiplied two at a time"
         if reason:
             remark(op, f"packed {operand} in panels of {tile[axes.lanes]}: {reason}")
             summed = [letters.index(letter) for letter in inputs[1] if letter not in output]
             depth = 2 if "in_pairs" in attributes else 1
-            operands[side] = pack(builder, operand, axis, tile[axes.lanes], summed, depth)
+            width = tile[axes.lanes]
+            packed = partial(pack, builder, axis=axis, width=width, summed=summed, depth=depth)
+            if is_widened(operand):
+                # A few readers each widen what they read. For many, that is done once a call.
+                operand = with_weights(builder, operand, packed)
+                operands[side] = operand if readers < REUSE_WORTH_PACKING else packed(operand)
+            else:
+                operands[side] = packed(operand)
         else:
             remark(op, f"not packed: {operand} is read well enough as it lies")
     return builder.op(op.name, *operands, type=op.result.type, **attributes)
+
+
+def is_known(operand: Value) -> bool:
+    return source(operand).constant is not None or is_widened(operand)
 
 
 def reason_to_pack(operand: Value, axis: int, width: int, readers: int) -> str | None:
     memory = source(operand)
     if operand.size > memory.size:
         return None  # overlapping windows, or a broadcast: packing would multiply the data
+    if is_widened(operand):
+        return "its narrow weights are constant, so packing them is free"
     if strides(operand)[axis] != 1:
         return "its lanes are not neighbours in memory"
     if width == operand.shape[axis] and operand.size == memory.size:

@@ -12,10 +12,12 @@ from tinyiree.ir.definitions import is_elementwise
 from tinyiree.ir.queries import VIEWS, combiner, named
 from tinyiree.ir.rewriting import Rewriter
 from tinyiree.passes.identities import apply_identities
+from tinyiree.passes.narrow_weights import are_narrow_weights, recipe, weights_in
 
 MOST_GROWTH = 4  # a folded constant may be this many times as large as its inputs
 # A barrier exists to stop folding. The others are free as they are, and large once folded.
 NEVER_FOLDED = named("constant optimization_barrier iota broadcast_in_dim tinyiree.windows")
+SUMMARIES = named("reduce dot_general einsum")
 
 
 def simplify(module: Module) -> Module:
@@ -29,7 +31,11 @@ def simplify(module: Module) -> Module:
     seen: dict[Hashable, tuple[Value, ...]] = {}
 
     def rule(op: Operation, builder: Rewriter) -> Results | None:
-        if answer := fold(op, builder) or apply_identities(op, builder):
+        if (
+            answer := fold(op, builder)
+            or fold_recipes(op, builder)
+            or apply_identities(op, builder)
+        ):
             return answer
         # Each region has its own builder, so no value is shared with a place that cannot see it.
         if (key := fingerprint(op)) and seen.setdefault((builder, key), op.results) != op.results:
@@ -59,8 +65,38 @@ def fold(op: Operation, builder: Rewriter) -> Results | None:
     if max(make, *(array.size for array in arrays)) > MOST_GROWTH * have:
         remark(op, f"not folded: {op.result} would grow {have} stored elements to {make}")
         return None
+    have, make = arrays[0].nbytes, op.result.tensor.nbytes
+    if op.name == "stablehlo.convert" and make > have and are_narrow_weights(arrays[0]):
+        remark(op, f"not folded: {op.result} would widen {have} bytes of weights to {make}")
+        return None
     remark(op, f"folded: {op.result} depends only on constants")
     return [builder.constant(array) for array in evaluate(op, arrays)]
+
+
+def fold_recipes(op: Operation, builder: Rewriter) -> Results | None:
+    """Widened weights are no constant. What is small again, such as their sum, still folds."""
+    if not op.results or not (is_elementwise(op) or op.name in SUMMARIES) or has_control_flow(op):
+        return None
+    steps = []
+    for value in op.inputs:
+        if not (ops := recipe(value)):
+            return None
+        steps += ops
+    weights = weights_in(steps)
+    if not weights or len(op.inputs) > len(op.operands) or op.result.dtype.kind == "c":
+        return None
+    if sum(value.tensor.nbytes for value in op.results) > max(x.nbytes for x in weights):
+        return None
+    largest = max(stored(x).size for x in weights)
+    if any(step.name.endswith("barrier") or step.result.size > largest for step in steps):
+        return None
+    remark(op, f"folded: {op.result} depends only on constants")
+    return [builder.constant(array) for array in evaluate(op, [*map(_computed, op.operands)])]
+
+
+def _computed(value: Value) -> np.ndarray:
+    assert value.producer
+    return evaluate(value.producer, [*map(_computed, value.producer.operands)])[0]
 
 
 def has_control_flow(op: Operation) -> bool:
