@@ -4,6 +4,7 @@ import inspect
 import reprlib
 import warnings
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,10 +43,8 @@ def export(model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Exporte
     args, kwargs = tree_map(_example, (args, kwargs))
     location, program = _own_definition(model) or caller(), None
     try:
-        with warnings.catch_warnings(), recording_users_lines():
-            # These two are about torch's own code.
-            warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)
-            warnings.filterwarnings("ignore", r"The tensor attributes self\S*\._flat_weights")
+        with warnings.catch_warnings(), recording_users_lines(), _tidy_recurrent_layers(model):
+            warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)  # about torch's own code
             program = torch.export.export(model, args, kwargs, strict=False)
             program = program.run_decompositions(decompositions())
     except Exception as cause:
@@ -56,6 +55,17 @@ def export(model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Exporte
 def _own_definition(model: torch.nn.Module) -> Location | None:
     found = definition(inspect.unwrap(model.forward))
     return found and users_location([(found.file, found.line, 0)])
+
+
+def _tidy_recurrent_layers(model: torch.nn.Module) -> ExitStack:
+    """An RNN keeps a list of its weights, which it renews while traced. Torch 2.9 forbids that."""
+    hooks = ExitStack()
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.RNNBase):
+            old = {key: x for key, x in vars(layer).items() if key.startswith("_flat_weight")}
+            restore = layer.register_forward_hook(lambda rnn, *_, old=old: vars(rnn).update(old))
+            hooks.enter_context(restore)
+    return hooks
 
 
 def _as_module(function: Callable[..., Any]) -> torch.nn.Module:

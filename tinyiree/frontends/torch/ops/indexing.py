@@ -46,6 +46,11 @@ def index_put(
     return write(x, _by_axis(x, indices), new, combine)
 
 
+@rule("take")
+def take_flat(call: Call, x: Tensor, positions: Tensor) -> Tensor:
+    return take(flatten(x), from_the_start(positions, x.value.size), 0)
+
+
 @rule("put")
 def put(call: Call, x: Tensor, positions: Tensor, new: Tensor, accumulate: bool) -> Tensor:
     written = index_put(call, flatten(x), [flatten(positions)], flatten(new), accumulate)
