@@ -33,9 +33,13 @@ def python_location(file: str, line: int, offset: int = 0) -> Location:
 
 
 def users_location(stack: Iterable[Frame]) -> Location | None:
-    """The first frame that is the user's: a line inside Flax or torch.nn tells them little."""
+    """The first frame that is the user's: a line inside Flax or torch.nn tells them little.
+
+    Code without a text is mostly what a library has generated, so it comes last.
+    """
     own = (frame for frame in stack if not frame[0].startswith((*LIBRARIES, "<frozen", "<eval")))
-    return next((python_location(*frame) for frame in own), None)
+    found = (python_location(*frame) for frame in own)
+    return max(found, key=lambda location: bool(location.source_line), default=None)
 
 
 def raised_at(error: BaseException) -> Location | None:

@@ -3,6 +3,7 @@
 import copy
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
@@ -93,13 +94,52 @@ def test_gradients_of_windows():
     gradients_agree(model, (2, 4, 6, 8), (4, 2, 3, 2))
 
 
-@pytest.mark.slow
-def test_gradients_of_attention():
+def test_gradients_of_attention(interpreted):
     def model(query, key):
         y = F.scaled_dot_product_attention(query, key, key * 2, is_causal=True, enable_gqa=True)
         return [F.layer_norm(y, [8])]
 
     gradients_agree(model, (1, 4, 5, 8), (1, 2, 5, 8))
+
+
+@pytest.fixture
+def interpreted(monkeypatch):
+    """For tests of the way in, which need no kernels."""
+    from tinyiree.frontends.torch import backend
+
+    monkeypatch.setattr(backend, "compile", lambda module: partial(tinyiree.interpret, module))
+
+
+@pytest.mark.parametrize(("training", "norm_first"), [(True, True), (False, True), (False, False)])
+def test_a_transformer_layer_with_its_dropout_or_its_fast_path(training, norm_first, interpreted):
+    layer = nn.TransformerEncoderLayer(4, 2, 8, batch_first=True, norm_first=norm_first)
+    x, padding, results = torch.randn(2, 3, 4), torch.tensor([[0, 0, 1], [0, 0, 0]]).bool(), []
+    for model in layer.train(training), torch.compile(layer, backend="tinyiree"):
+        torch.manual_seed(1)
+        with torch.no_grad():
+            results.append(model(x, src_key_padding_mask=padding))
+    torch.testing.assert_close(*results)
+
+
+def test_a_view_of_an_argument_follows_it_through_memory(interpreted):
+    data = torch.arange(24.0).reshape(8, 3)
+    compiled = torch.compile(lambda x: (x[1:].T, x + 1), backend="tinyiree", dynamic=True)
+    for start in 1, 5:
+        assert compiled(data[start : start + 3])[0].equal(data[start + 1 : start + 3].T)
+
+
+def test_a_float_that_changes(interpreted):
+    compiled = torch.compile(lambda x, rate: x * rate, backend="tinyiree")
+    assert [compiled(torch.ones(1), rate).item() for rate in (0.5, 1.5, 2.5)] == [0.5, 1.5, 2.5]
+
+
+def test_gradients_of_views_that_are_changed_and_of_padding(interpreted):
+    def model(x):
+        y = x * 2
+        y[0].mul_(3)
+        return [F.pad(F.pad(y, (1, 2), "circular"), (2, -1, 1, 1), "replicate")]
+
+    gradients_agree(model, (2, 3, 4))
 
 
 def test_what_is_refused():

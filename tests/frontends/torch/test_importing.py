@@ -154,6 +154,25 @@ def test_buffers_that_change_become_state(tmp_path):
         np.testing.assert_allclose(state[name], buffer, rtol=1e-6)
 
 
+def test_a_function_names_the_models_that_it_calls():
+    net = nn.Sequential(nn.BatchNorm1d(3))
+    module, state = tinyiree.from_torch(lambda x: net(x) + 1, X), {}
+    assert {op.location.name for op in module.walk()} == {"net.0 (BatchNorm1d)", ""}
+    tinyiree.interpret(module, X, state=state)
+    assert (state["net.0.num_batches_tracked"], net[0].num_batches_tracked) == (1, 0)
+
+
+@pytest.mark.slow
+def test_a_hugging_face_model_says_what_to_pass():
+    transformers = pytest.importorskip("transformers")
+    config = transformers.GPT2Config(n_layer=1, n_embd=8, n_head=2)
+    model, tokens = transformers.GPT2LMHeadModel(config).eval(), torch.tensor([[1, 2]])
+    with pytest.raises(tinyiree.UnsupportedError, match=r"test_importing.*Pass use_cache=False"):
+        tinyiree.from_torch(model, tokens)
+    logits = tinyiree.interpret(tinyiree.from_torch(model, tokens, use_cache=False), tokens)
+    np.testing.assert_allclose(logits, model(tokens).logits.detach(), atol=1e-6)
+
+
 def test_cond_and_while_loop():
     from torch._higher_order_ops.while_loop import while_loop
 
@@ -170,6 +189,14 @@ def test_cond_and_while_loop():
     program = tinyiree.compile(tinyiree.from_torch(model, X, torch.tensor(1)))
     np.testing.assert_allclose(program(X, 1), X[0] * X[0])
     np.testing.assert_allclose(program(X, 2), X.sum(0).sin(), rtol=1e-6)
+
+
+def test_a_number_that_is_known_only_at_run_time():
+    def model(x, i):
+        return x[:, i] * (i.item() % 3), x > i.item()
+
+    results = tinyiree.interpret(tinyiree.from_torch(model, X, torch.tensor(0), check=True), X, -1)
+    assert [each.tolist() for each in results] == [x.tolist() for x in model(X, torch.tensor(-1))]
 
 
 def test_a_check_names_the_first_node_that_differs(monkeypatch):

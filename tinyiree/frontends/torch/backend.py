@@ -5,6 +5,7 @@ as Core ATen, with the weights among the arguments. Their sizes may be open, and
 a graph is compiled once for each signature that it is called with.
 """
 
+import operator
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -67,9 +68,25 @@ def _dropout(x: torch.Tensor, p: float, train: bool | None) -> tuple[torch.Tenso
 
 @dataclass(frozen=True)
 class _Specialized:
+    graph: torch.fx.Graph
     program: Program
     draws: list[Node]  # the program's last arguments
-    results: list[Any]  # as the graph has them: a node, or a Python value
+    computed: list[Node]  # its results
+
+    def __call__(self, args: Sequence[Any]) -> list[Any]:
+        tensors = [*filter(torch.is_tensor, args), *map(_draw, self.draws)]
+        results = self.program(*map(to_numpy, tensors))
+        values = dict(zip(self.graph.find_nodes(op="placeholder"), args))
+        for node, array in zip(self.computed, results if type(results) is tuple else [results]):
+            values[node] = _like(node.meta["val"], array)
+
+        def value(node: Node) -> Any:
+            """A view must share memory with its base, so PyTorch makes it. That moves no data."""
+            if node in values:
+                return values[node]
+            return node.target(*map_arg(node.args, value), **node.kwargs)
+
+        return list(map_arg(self.graph.output_node().args[0], value))
 
 
 class CompiledGraph:
@@ -85,13 +102,7 @@ class CompiledGraph:
         with self._guard.lock:
             if signature not in self._known:
                 self._known[signature] = self._specialize(args)
-        known = self._known[signature]
-        tensors = [*filter(torch.is_tensor, args), *map(_draw, known.draws)]
-        computed = known.program(*map(to_numpy, tensors))
-        arrays = iter(computed if isinstance(computed, tuple) else [computed])
-        return [
-            _like(x.meta["val"], next(arrays)) if isinstance(x, Node) else x for x in known.results
-        ]
+        return self._known[signature](args)
 
     def _specialize(self, args: Sequence[Any]) -> _Specialized:
         for x in filter(torch.is_tensor, args):
@@ -120,14 +131,21 @@ class CompiledGraph:
         arguments = [Value(type_of(node.meta["val"]), node.name) for node in tensors]
         values = dict(zip(inputs, args))
         values.update((node, Tensor(builder, value)) for node, value in zip(tensors, arguments))
-        results = Translator(builder, self._location, values).run(graph)
-        function = main(builder, arguments, [x for x in results if isinstance(x, Tensor)])
-        outputs = zip(graph.graph.output_node().args[0], results)
-        return _Specialized(
-            compile(Module((function,)), **self._options),
-            draws,
-            [node if isinstance(x, Tensor) else x for node, x in outputs],
-        )
+        Translator(builder, self._location, values).run(graph)
+        bases = dict.fromkeys(map(_base, graph.graph.output_node().all_input_nodes))
+        computed = [node for node in bases if node.op != "placeholder"]
+        module = Module((main(builder, arguments, [values[node] for node in computed]),))
+        return _Specialized(graph.graph, compile(module, **self._options), draws, computed)
+
+
+def _is_view(node: Node) -> bool:
+    if node.target is operator.getitem:
+        return _is_view(node.args[0])
+    return getattr(node.target, "is_view", False) and len(node.all_input_nodes) == 1
+
+
+def _base(node: Node) -> Node:
+    return _base(node.args[0]) if _is_view(node) else node
 
 
 def _needs_only_shapes(node: Node) -> bool:
@@ -140,11 +158,14 @@ def _draw(node: Node) -> torch.Tensor:
         example = operand.meta["val"]
         return torch.empty_strided(example.shape, example.stride(), dtype=example.dtype)
 
-    return node.target(*map_arg(node.args, blank), **node.kwargs)
+    args = map_arg(node.args, blank)
+    if name_of(node.target) == "bernoulli.p":
+        return args[0].bernoulli_(*args[1:])  # in the order of memory, as eager dropout does
+    return node.target(*args, **node.kwargs)
 
 
 def _like(example: Any, array: np.ndarray) -> Any:
-    """With the strides that PyTorch expects. It rebuilds views of other tensors from them."""
+    """With the strides that PyTorch expects, on which the views of it depend."""
     if not torch.is_tensor(example):
         return array.item()
     result, shape, strides = to_torch(array), example.shape, example.stride()

@@ -5,6 +5,7 @@ graph beside it. Each node starts from PyTorch's values for its operands, so rou
 up, and the first node that differs is the one whose rule is wrong.
 """
 
+import operator
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -35,8 +36,9 @@ def compare(exported: Exported, module: Module, values: dict[Node, Any]) -> None
     inputs = [weights[node] if node in weights else next(given) for node in placeholders(program)]
     pytorch = torch.fx.Interpreter(program.graph_module, garbage_collect_values=False)
     try:
+        eager = _run_eagerly(exported)
         with torch.no_grad():
-            results, eager = pytorch.run(*inputs), _run_eagerly(exported)
+            results = pytorch.run(*inputs)
     except Exception as cause:
         first_line = str(cause).partition("\n")[0]
         message = f"PyTorch fails on these arguments with {type(cause).__name__}: {first_line}"
@@ -44,6 +46,7 @@ def compare(exported: Exported, module: Module, values: dict[Node, Any]) -> None
 
     with np.errstate(all="ignore"):
         for node, ours, theirs in _side_by_side(module, arguments, values, pytorch.env):
+            node = node.args[0] if node.target is operator.getitem else node
             operands = _arrays(map_arg(node.args, pytorch.env.get))
             if difference := _difference(ours, theirs, operands):
                 message = f"the import differs from PyTorch at {node.name}, which is {node.target}"
@@ -73,14 +76,14 @@ def _side_by_side(
     live = {*main.body.arguments, *(value for op in main.body.operations for value in op.results)}
     for node, theirs in pytorch.items():
         x = values.get(node)
-        if not isinstance(x, Tensor) or x.value not in live:
+        if node.op != "call_function" or not isinstance(x, Tensor) or x.value not in live:
             continue
         [expected] = _arrays(theirs)
         while x.value not in frame.values:
             op = next(operations)
             operands = [frame.values[value] for value in op.operands]
             frame.values.update(zip(op.results, frame.evaluate(op, operands)))
-        if not name_of(node.target).startswith("empty"):
+        if "empty" not in name_of(node.target):
             yield node, frame.values[x.value], expected
         frame.values[x.value] = expected
 

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,9 @@ def export(model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Exporte
             program = torch.export.export(model, args, kwargs, strict=False)
             program = program.run_decompositions(decompositions())
     except Exception as cause:
-        raise _explained(cause, raised_at(cause) or location, program is not None) from cause
+        line = raised_at(cause)  # without a text, it is in code that torch has generated
+        line = line if line and line.source_line else location
+        raise _explained(cause, line, program is not None) from cause
     return Exported(program, model, args, kwargs, location)
 
 
@@ -59,12 +62,15 @@ def _own_definition(model: torch.nn.Module) -> Location | None:
 
 def _tidy_recurrent_layers(model: torch.nn.Module) -> ExitStack:
     """An RNN keeps a list of its weights, which it renews while traced. Torch 2.9 forbids that."""
+
+    def restore(old: dict[str, Any], layer: torch.nn.Module, *_: Any) -> None:
+        layer.__dict__.update(old)
+
     hooks = ExitStack()
     for layer in model.modules():
         if isinstance(layer, torch.nn.RNNBase):
             old = {key: x for key, x in vars(layer).items() if key.startswith("_flat_weight")}
-            restore = layer.register_forward_hook(lambda rnn, *_, old=old: vars(rnn).update(old))
-            hooks.enter_context(restore)
+            hooks.enter_context(layer.register_forward_hook(partial(restore, old)))
     return hooks
 
 
@@ -74,9 +80,22 @@ def _as_module(function: Callable[..., Any]) -> torch.nn.Module:
             return function(*args, **kwargs)
 
     module = Function().eval()
-    if isinstance(owner := getattr(function, "__self__", None), torch.nn.Module):
-        module.model = owner  # a method, such as `model.encode`, whose buffers may change
+    layers = {name: x for name, x in _mentioned(function).items() if isinstance(x, torch.nn.Module)}
+    # As parts of the module they have names, and buffers that may change. None is added twice.
+    for name, layer in sorted(layers.items(), key=lambda item: -len(list(item[1].modules()))):
+        if layer not in module.modules() and not hasattr(module, name):
+            module.add_module(name, layer)
     return module
+
+
+def _mentioned(function: Callable[..., Any]) -> dict[str, Any]:
+    """The model of `lambda x: model(x).logits`, of `model.encode` or of `partial(model, ...)`."""
+    if isinstance(function, partial):
+        return {"model": function.func} | _mentioned(function.func)
+    if inspect.isfunction(function):
+        variables = inspect.getclosurevars(function)
+        return {**variables.globals, **variables.nonlocals}
+    return {"model": getattr(function, "__self__", None)}
 
 
 def _example(argument: Any) -> Any:

@@ -4,7 +4,6 @@ import re
 import traceback
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from itertools import islice
 from typing import Any
 from unittest.mock import patch
 
@@ -24,9 +23,8 @@ def recording_users_lines() -> AbstractContextManager[Any]:
     """Left alone, an export records only the frames of functions that are called `forward`."""
 
     def keep(tracer: Any, stack: traceback.StackSummary) -> traceback.StackSummary:
-        written = (each for each in reversed(stack) if each.filename != "<string>")  # by torch
-        own = (each for each in written if users_location([(each.filename, each.lineno or 1, 0)]))
-        return traceback.StackSummary.from_list(list(islice(own, 1)))
+        own = users_location((each.filename, each.lineno or 1, 0) for each in reversed(stack))
+        return traceback.StackSummary.from_list([(own.file, own.line, "", None)] if own else [])
 
     return patch.object(TracerBase, "_filter_traceback_frames", keep, create=True)
 
@@ -39,7 +37,7 @@ def locate(node: Any, default: Location | None) -> Location | None:
 
 def _layer(node: Any) -> str:
     """As in `encoder.layer.0.output.dense (Linear)`. The model itself has no name."""
-    layers = node.meta.get("nn_module_stack") or node.meta.get("fwd_nn_module_stack") or {}
+    layers = node.meta.get("nn_module_stack") or {}
     path, kind = [("", ""), *layers.values()][-1]
     # torch.compile spells a path as Python, such as L['self']._modules['layers'][0].
     parts = [part for part in re.split(r"[.\[\]']+", path) if part not in ("", "_modules")]

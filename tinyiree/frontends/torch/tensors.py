@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from tinyiree.errors import UnsupportedError
+from tinyiree.errors import Error, UnsupportedError
 from tinyiree.ir import TensorType
 from tinyiree.ir.types import BF16, BOOL, ELEMENT_NAMES, F64, I64
 
@@ -34,6 +34,8 @@ def is_known(size: Any) -> bool:
 
 def to_numpy(tensor: torch.Tensor) -> np.ndarray:
     """It shares the tensor's memory where it can."""
+    if tensor.is_meta:
+        raise Error("a tensor on the device `meta` holds no values: load the model's weights")
     if type_of(tensor).dtype == BF16:
         return tensor.detach().view(torch.int16).numpy(force=True).view(BF16)
     return tensor.numpy(force=True)

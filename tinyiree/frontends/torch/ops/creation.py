@@ -1,6 +1,7 @@
 """New tensors, copies and conversions."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from tinyiree.ir.types import F64, I64, kind
 from tinyiree.passes.decompose.notation import Tensor, iota, join, stack
 
 
-@rule("alias clone detach lift_fresh_copy _to_copy")
+@rule("alias clone detach lift_fresh_copy _to_copy prims.convert_element_type")
 def convert(call: Call, x: Tensor) -> Tensor:
     """PyTorch takes a float to a narrow integer by way of i64, so -1.0 is 255 as a byte."""
     if kind(x.dtype) == "c" and kind(call.dtype) not in "cb":
@@ -37,8 +38,8 @@ def scalar(call: Call, element: Number) -> Tensor:
     return call.tensor(element)
 
 
-@rule("empty.memory_format empty_strided empty_permuted")
-def empty(call: Call, shape: Sequence[int], layout: Sequence[int] = ()) -> Tensor:
+@rule("empty.memory_format empty_strided empty_permuted new_empty_strided")
+def empty(call: Call, model: Any, shape: Any = None, strides: Any = None) -> Tensor:
     return call.tensor(0)
 
 

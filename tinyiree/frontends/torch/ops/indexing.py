@@ -40,7 +40,7 @@ def index_put(
     [(axis, mask), *others] = [pair for pair in enumerate(indices) if pair[1] is not None]
     if mask is not None and _is_mask(mask) and not others:
         later = x.rank - axis - mask.rank
-        if new.value.size == 1 or (axis == 0 and new.rank <= later):  # the same for each pick
+        if new.value.size == 1 or new.rank <= later:  # the same for each pick
             new = new.reshape() if new.value.size == 1 else new
             return where(nonzero(mask).reshape(*mask.shape, *[1] * later), combine(x, new), x)
     return write(x, _by_axis(x, indices), new, combine)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -71,6 +72,22 @@ def interpolate(
     return x
 
 
+def smooth_image(
+    call: Call,
+    x: Tensor,
+    sizes: Sequence[int],
+    corners: bool,
+    down: Any,
+    across: Any,
+    *,
+    filter: str,
+) -> Tensor:
+    """`torch.compile` sees this form, with a factor for each axis."""
+    return interpolate(call, x, sizes, corners, [down, across], filter=filter, smooth=True)
+
+
+rule("_upsample_bilinear2d_aa", widens=True)(partial(smooth_image, filter="linear"))
+rule("_upsample_bicubic2d_aa", widens=True)(partial(smooth_image, filter="cubic"))
 for rank in 1, 2, 3:
     rule(f"upsample_nearest{rank}d.vec")(partial(nearest, exact=False))
     rule(f"_upsample_nearest_exact{rank}d.vec")(partial(nearest, exact=True))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tinyiree.errors import UnsupportedError
-from tinyiree.frontends.arrays import indexing, shapes
+from tinyiree.frontends.arrays import indexing, resizing, shapes
 from tinyiree.frontends.torch.ops.table import Call, Number, rule
 from tinyiree.passes.decompose.notation import Tensor, concatenate
 
@@ -122,6 +122,14 @@ def pad(call: Call, x: Tensor, padding: Sequence[int], filler: float) -> Tensor:
 @rule("reflection_pad1d reflection_pad2d reflection_pad3d")
 def reflect(call: Call, x: Tensor, padding: Sequence[int]) -> Tensor:
     return shapes.pad_by_reflection(x, pairs(padding))
+
+
+@rule("replication_pad1d_backward replication_pad2d_backward replication_pad3d_backward")
+def replication_gradient(call: Call, y: Tensor, x: Tensor, padding: Sequence[int]) -> Tensor:
+    for axis, (low, _) in enumerate(pairs(padding), -len(padding) // 2):
+        sources = (np.arange(y.shape[axis]) - low).clip(0, x.shape[axis] - 1)
+        y = resizing.resize_gradient(y, resizing.nearest(sources), axis, x.shape[axis])
+    return y
 
 
 def _strided_positions(

@@ -22,7 +22,7 @@ from torch.fx.node import map_arg
 
 from tinyiree.frontends.arrays.arithmetic import widened_type
 from tinyiree.frontends.arrays.shapes import full
-from tinyiree.frontends.torch.tensors import DTYPES
+from tinyiree.frontends.torch.tensors import DTYPES, NUMBERS
 from tinyiree.ir import Builder, TensorType
 from tinyiree.passes.decompose.notation import Tensor
 
@@ -54,6 +54,7 @@ class Call:
     def operand_type(self) -> np.dtype:
         """What PyTorch promotes the first two operands to, as for a comparison."""
         examples = map_arg(self.node.args[:2], lambda node: node.meta["val"])
+        examples = [NUMBERS[type(x)].type().item() if type(x) in NUMBERS else x for x in examples]
         return DTYPES[torch.result_type(examples[0], examples[-1])]
 
     def promoted(self, x: Tensor) -> Tensor:
