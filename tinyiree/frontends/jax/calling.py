@@ -32,6 +32,8 @@ class Settings:
 
 call = Primitive("tinyiree_call")  # call.bind(*leaves, jaxpr=..., settings=...)
 call.multiple_results = True
+# JAX would ask us to expand the "high" primitives inside, such as `searchsorted`. `lower` does that.
+call.is_high = lambda *_, **__: False
 
 
 @weakref_lru_cache
