@@ -1,5 +1,6 @@
 """`tinyiree.jit` and `from_jax`. Expected values come from `jax.jit`."""
 
+import copy
 import gc
 import subprocess
 import sys
@@ -190,10 +191,11 @@ def test_misuse(call, message):
         (lambda x: jnp.linalg.eig(x), "no plain StableHLO for `eig`\n"),
         (lambda x: jnp.roots(x[0], strip_zeros=False), r"`eig` \(in `roots"),
         (lambda x: jax.scipy.linalg.schur(x), "no plain StableHLO for `schur`"),
-        (lambda x: jax.scipy.linalg.qr(x, pivoting=True), "no plain StableHLO for `qr`"),
-        (lambda x: jax.debug.print("{}", x), "`debug_print` calls back"),
+        (lambda x: jax.lax.linalg.hessenberg(x * x), "no plain StableHLO for `hessenberg`\n"),
+        (lambda x: jax.scipy.linalg.qr(x, pivoting=True), r"`geqp3` \(in `qr`\)"),
+        (lambda x: jax.debug.print("{}", x * x), "`debug_print` calls back"),
         (lambda x: jax.debug.callback(print, x, ordered=True), "`debug_callback` calls back"),
-        (lambda x: jax.pure_callback(np.sin, x, x), "`pure_callback` calls back"),
+        (lambda x: jax.pure_callback(np.sin, x, -x), "`pure_callback` calls back"),
         (lambda x: x.astype(jnp.float8_e5m2).astype(x.dtype), "f8E5M2"),
     ],
 )
@@ -247,6 +249,41 @@ def test_a_megabyte_that_is_closed_over_is_a_constant(array):
 
 def test_normal_numbers():
     check(lambda key: jax.random.normal(key, (50,)), jax.random.key(3))
+
+
+def test_searchsorted():
+    """From JAX 0.12 on, it stays whole in the jaxpr, and is expanded only for lowering."""
+    check(lambda x: jnp.searchsorted(x, 2.5), X)
+
+
+def test_eigh_and_svd():
+    def function(matrices):
+        values, vectors = jnp.linalg.eigh(matrices, UPLO="U", symmetrize_input=False)
+        u, singular, vt = jnp.linalg.svd(matrices[0, :2])
+        signless = jnp.abs(vectors), jnp.abs(u), jnp.abs(vt)
+        return values, singular, jnp.linalg.svdvals(matrices), signless
+
+    matrices = np.random.default_rng(0).normal(size=(2, 3, 3))
+    with jax.enable_x64():
+        assert_same(tinyiree.jit(function, device="python")(matrices), jax.jit(function)(matrices))
+
+
+def test_a_copy_keeps_the_options(compiles):
+    first = copy.deepcopy(tinyiree.jit(lambda x, n: x[:n], static_argnums=1, device="python"))
+    assert first(X, 2).tolist() == [1, 2]
+    assert compiles == [{"device": "python", "workers": None}]
+
+
+def test_a_transfer_guard_sees_no_transfer():
+    x = jnp.asarray(X)
+    with jax.transfer_guard("disallow"):
+        result = tinyiree.jit(lambda x: x + x)(x)
+    assert result.tolist() == [2, 4, 6, 8]
+
+
+def test_an_error_of_the_function_stays_its_own():
+    with pytest.raises(TypeError, match="incompatible shapes"):
+        tinyiree.jit(lambda x, name: x + x[:3], static_argnums=-1)(X, "static")
 
 
 def test_a_new_seed_offset_is_a_new_signature():

@@ -33,8 +33,10 @@ def jit(
     with uninterrupted():
         from tinyiree.frontends.jax.jitting import Jitted
 
+    options |= {"static_argnums": static_argnums, "static_argnames": static_argnames}
+
     def decorate(function: Callable[..., Any]) -> Jitted:
-        return Jitted(function, static_argnums, static_argnames, device, workers, options)
+        return Jitted(function, device, workers, options)
 
     return decorate if function is None else decorate(function)
 

@@ -15,7 +15,7 @@ from jax.interpreters import mlir
 
 from tinyiree.compiler import compile
 from tinyiree.errors import Location, UnsupportedError
-from tinyiree.frontends.jax.internals import weakref_lru_cache
+from tinyiree.frontends.jax.internals import internal_mutable_array_effect, weakref_lru_cache
 from tinyiree.frontends.jax.lowering import PLATFORM, lower
 from tinyiree.frontends.jax.values import stored_type, to_jax, to_numpy
 
@@ -32,7 +32,7 @@ class Settings:
 
 call = Primitive("tinyiree_call")  # call.bind(*leaves, jaxpr=..., settings=...)
 call.multiple_results = True
-# JAX would ask us to expand the "high" primitives inside, such as `searchsorted`. `lower` does that.
+# JAX would ask us to expand the "high" primitives inside, like `searchsorted`. `lower` does that.
 call.is_high = lambda *_, **__: False
 
 
@@ -66,7 +66,8 @@ def _forbid(kind: str, test: np.ufunc, results: Sequence[np.ndarray], settings: 
 
 @call.def_effectful_abstract_eval
 def _types(*_: Any, jaxpr: Any, settings: Settings) -> tuple[Any, Any]:
-    return jaxpr.out_avals, jaxpr.effects
+    """Refs that the jaxpr makes for itself are nothing to whoever calls it."""
+    return jaxpr.out_avals, jaxpr.effects - {internal_mutable_array_effect}
 
 
 def _lower(context: Any, *operands: Any, jaxpr: Any, settings: Settings) -> Any:

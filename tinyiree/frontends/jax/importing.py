@@ -7,7 +7,6 @@ from typing import Any
 import jax
 
 from tinyiree.errors import UnsupportedError
-from tinyiree.frontends.jax import jit
 from tinyiree.frontends.jax.jitting import Jitted, name_of
 from tinyiree.frontends.jax.lowering import lower
 from tinyiree.frontends.jax.references import without_refs
@@ -22,7 +21,7 @@ def import_function(
     decorated = Jitted, jax.stages.Wrapped
     if inspect.ismethod(function) and isinstance(function.__func__, decorated):
         args, function = (function.__self__, *args), function.__func__
-    jitted: Any = function if isinstance(function, decorated) else jit(function)
+    jitted: Any = function if isinstance(function, decorated) else Jitted(function)
     traced, location = jitted.trace(*args, **kwargs), definition(inspect.unwrap(function))
     if without_refs(traced.jaxpr) is not traced.jaxpr:
         error = UnsupportedError("a module cannot change a jax.Ref that was made outside", location)

@@ -2,6 +2,9 @@
 
 from typing import Any
 
+from jax._src import checkify
+from jax._src.config import explicit_device_put_scope
+from jax._src.core import internal_mutable_array_effect
 from jax._src.interpreters import mlir as _mlir
 from jax._src.interpreters.ad import backward_pass, jvp_jaxpr
 from jax._src.interpreters.batching import batch_jaxpr2
@@ -9,6 +12,7 @@ from jax._src.interpreters.mlir import custom_call
 from jax._src.interpreters.partial_eval import partial_eval_jaxpr_nounits
 from jax._src.interpreters.pxla import batched_device_put, get_default_device
 from jax._src.lax.control_flow.conditionals import platform_index_p
+from jax._src.pjit import _infer_params
 from jax._src.sharding_impls import make_single_device_sharding
 from jax._src.util import weakref_lru_cache
 
@@ -16,16 +20,32 @@ __all__ = [
     "backward_pass",
     "batch_jaxpr2",
     "batched_device_put",
+    "checkify",
     "closed_over_tracers",
     "custom_call",
+    "explicit_device_put_scope",
     "generic_rule",
     "get_default_device",
+    "internal_mutable_array_effect",
     "jvp_jaxpr",
     "make_single_device_sharding",
     "partial_eval_jaxpr_nounits",
     "platform_index_p",
+    "static_arguments",
+    "trace",
     "weakref_lru_cache",
 ]
+
+
+def trace(jitted: Any, args: Any, kwargs: Any) -> tuple[Any, list[Any], Any]:
+    """The jaxpr, its arguments and its results' tree. `jitted.trace` takes three times as long."""
+    found, values = _infer_params(jitted._fun, jitted._jit_info, args, kwargs)
+    return found.params["jaxpr"], values, found.out_tree
+
+
+def static_arguments(jitted: Any) -> tuple[tuple[int, ...], tuple[str, ...]]:
+    """Their numbers and their names. `jax.jit` works out either from the other."""
+    return jitted._jit_info.static_argnums, jitted._jit_info.static_argnames
 
 
 def closed_over_tracers(traced: Any) -> list[Any]:

@@ -1,6 +1,7 @@
 """When JAX cannot lower a jaxpr: the step at fault, by the name and line that its user knows."""
 
 import os
+import re
 from collections.abc import Iterator
 from traceback import extract_tb
 from typing import Any
@@ -15,33 +16,44 @@ Path = tuple[Any, ...]  # an equation, then the equations around it
 
 
 def refusal(cause: Exception, jaxpr: Any, definition: Location | None) -> UnsupportedError:
-    path = _at_fault(cause, jaxpr)
-    step = _name(path) if path else "this function"
-    if "PythonCallback" in str(cause) or (path and path[0].primitive.name.startswith("debug_")):
+    """JAX's message tells the primitive, which picks one of the equations that a line has made."""
+    suspects = _suspects(cause, jaxpr)
+    if missing := re.search(r"rule for primitive '(\w+)' not found", str(cause)):
+        path = _first(suspects, "qr" if missing[1] == "geqp3" else missing[1])  # with pivoting
+        step = _name(missing[1], path)
+    else:
+        path = _first(suspects, ".*callback")
+        step = (
+            _name(path[0].primitive.name, path) if "PythonCallback" in str(cause) and path else ""
+        )
+    if "callback" in step or "debug_print" in step:
         message = f"{step} calls back into Python, which a compiled function cannot do"
-    elif "rule for primitive" in str(cause):
+    elif step:
         message = f"JAX has no plain StableHLO for {step}"
     else:
-        message = f"JAX cannot lower {step} to plain StableHLO: {cause}"
-    error = UnsupportedError(message, _location(path) or definition)
+        message = f"JAX cannot lower this to plain StableHLO: {cause}"
+    location = _location(path or next(iter(suspects), ()))
+    error = UnsupportedError(message, location or definition)
     error.note = "move that step out of the compiled function"
     return error
 
 
-def _name(path: Path) -> str:
-    """The primitive, and the library function that the user called, if that is another name."""
-    primitive = path[0].primitive.name
-    own = next((each for each in path if _location((each,))), path[0])
-    called = own.params["name"].strip("_") if own.primitive.name == "jit" else primitive
+def _name(primitive: str, path: Path) -> str:
+    """The primitive, and the library function that the user called, if that has another name."""
+    own = next((each for each in path if _location((each,))), None)
+    called = own.params["name"].strip("_") if own and own.primitive.name == "jit" else primitive
     return f"`{primitive}`" if called == primitive else f"`{primitive}` (in `{called}`)"
 
 
-def _at_fault(cause: Exception, jaxpr: Any) -> Path:
-    """JAX chains the stack that traced the op at fault, but only as far as the nearest `jit`."""
+def _suspects(cause: Exception, jaxpr: Any) -> list[Path]:
+    """JAX chains the lines that traced the op at fault, but only as far as the nearest `jit`."""
     chained = extract_tb(cause.__cause__.__traceback__) if cause.__cause__ else ()
     frames = {(frame.filename, frame.lineno, 0) for frame in chained}
-    paths = _paths(jaxpr.jaxpr, ()) if frames else ()
-    return next((path for path in paths if frames.issubset(_stack(path))), ())
+    return [path for path in _paths(jaxpr.jaxpr, ()) if frames and frames.issubset(_stack(path))]
+
+
+def _first(paths: list[Path], primitive: str) -> Path:
+    return next((path for path in paths if re.fullmatch(primitive, path[0].primitive.name)), ())
 
 
 def _paths(jaxpr: Any, outer: Path) -> Iterator[Path]:

@@ -19,6 +19,9 @@ class Stage:
         self.in_tree, self.args_info = traced.in_tree, traced.args_info
         self.out_tree, self.out_info = traced.out_tree, traced.out_info
 
+    def cost_analysis(self) -> None:
+        """None is JAX's answer for whatever a compiler does not tell."""
+
 
 class Traced(Stage):
     @property
@@ -46,9 +49,6 @@ class Lowered(Stage):
             raise Error(f"tinyiree takes the dialect 'stablehlo', not {dialect!r}")
         return self._origins.exported
 
-    def cost_analysis(self) -> None:
-        """None is JAX's answer for a compiler that makes no such estimate."""
-
     def compile(self) -> "Compiled":
         compiled(self._jaxpr, self._settings)
         return Compiled(self._traced, self._settings)
@@ -68,7 +68,4 @@ class Compiled(Stage):
                 raise Error(message, self._settings.definition)
         return self.out_tree.unflatten(call_with_refs(jaxpr, values, self._settings))
 
-    def cost_analysis(self) -> None:
-        """None is JAX's answer for a compiler that makes no such estimate."""
-
-    memory_analysis = cost_analysis
+    as_text = memory_analysis = Stage.cost_analysis

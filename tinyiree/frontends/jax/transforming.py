@@ -100,8 +100,21 @@ def _transposed(jaxpr: Any, linear: tuple[bool, ...], given: tuple[bool, ...]) -
     return traced.jaxpr, traced.out_tree
 
 
+def _checkify(*given: Any, jaxpr: Any, settings: Settings) -> Any:
+    """Without a rule, `checkify` would pass over the call, and report no error from inside it."""
+    count = len(given) - len(jaxpr.in_avals)
+    *context, error, enabled = given[:count]  # only newer releases of JAX give a context
+    flags, tree = jax.tree.flatten(error)
+    values = [*flags, *given[count:]]
+    checked, result_tree, _ = internals.checkify.jaxpr_to_checkify_jaxpr(
+        *context, jaxpr, enabled, tree, *map(jax.typeof, values)
+    )
+    return result_tree.unflatten(call.bind(*values, jaxpr=checked, settings=settings))
+
+
 def register() -> None:
     batching.fancy_primitive_batchers[call] = _batch
     ad.primitive_jvps[call] = _jvp
     partial_eval.custom_partial_eval_rules[call] = _partial_eval
     ad.primitive_transposes[call] = _transpose
+    internals.checkify.error_checks[call] = _checkify

@@ -41,11 +41,13 @@ def to_jax(arrays: Sequence[np.ndarray], types: Sequence[Any]) -> list[Any]:
     device = internals.get_default_device()
     sharding = internals.make_single_device_sharding(device)
     values = []
-    for array, type in zip(arrays, types):
-        if is_key(type):
-            values.append(jax.random.wrap_key_data(array, dtype=type.dtype))
-        elif type.dtype == jax.dtypes.float0:
-            values.append(np.zeros(type.shape, type.dtype))
-        else:
-            values.append(internals.batched_device_put(type, sharding, [array], [device], False))
+    with internals.explicit_device_put_scope():  # which `jax.transfer_guard` allows
+        for array, type in zip(arrays, types):
+            if is_key(type):
+                value = jax.random.wrap_key_data(array, dtype=type.dtype)
+            elif type.dtype == jax.dtypes.float0:
+                value = np.zeros(type.shape, type.dtype)
+            else:
+                value = internals.batched_device_put(type, sharding, [array], [device], False)
+            values.append(value)
     return values
