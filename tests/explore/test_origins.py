@@ -1,6 +1,7 @@
 """Which source lines a task runs, and what a remark is called in the source's names."""
 
 import tinyiree
+from tinyiree import samples
 from tinyiree.explore.page.origins import origins
 from tinyiree.explore.page.remarks import remarks_by_step
 
@@ -55,3 +56,13 @@ def test_a_remark_belongs_to_each_line_that_it_names():
     words = [part if isinstance(part, str) else part[1] for part in remark["parts"]]
     assert "".join(words) == "fused: the add %sum with the einsum of %k"
     assert remark["origins"] == [5, 3]
+
+
+def test_a_copy_belongs_to_the_loop_or_the_function_that_needs_it():
+    loop = samples.load("loop")[0]  # its `while` is on line 7
+    assert {tuple(lines) for kernel, lines in tasks(loop) if kernel == "copy"} == {(7,)}
+    returns_argument = f"""func.func @main(%x: {W}) -> ({W}, {W}) {{
+      %y = stablehlo.negate %x : {W}
+      return %y, %x : {W}, {W}
+    }}"""
+    assert tasks(returns_argument) == [("copy", [1]), ("negate", [2])]

@@ -31,7 +31,6 @@ TOTALS = {
     "bytes moved": "bytes",
     "arena": "bytes",
     "one call": "seconds",
-    "the passes": "seconds",
 }
 SPELLINGS = {"count": "{:,}".format, "bytes": byte_size, "seconds": lambda s: duration(s * 1e9)}
 
@@ -128,7 +127,8 @@ def _labels(left: Steps, right: Steps) -> list[str]:
 
 def _changes(pipeline: Pipeline) -> Iterator[str]:
     usual = {entry.name: entry.function for entry in default_pipeline()._entries}
-    yield from (f"without {name}" for name in usual if name not in pipeline.names)
+    if missing := [name for name in usual if name not in pipeline.names]:
+        yield f"without {', '.join(missing)}"
     for entry in pipeline._entries:
         if entry.name not in usual:
             yield f"with {entry.name}"
@@ -138,7 +138,7 @@ def _changes(pipeline: Pipeline) -> Iterator[str]:
 
 def _describe(trace: Steps, label: str) -> Side:
     """All that is known without running the program."""
-    side = Side(label, {"the passes": sum(step.seconds for step in trace)})
+    side = Side(label)
     try:
         module, executable = trace._last, trace._generate()
     except Error as error:
@@ -151,7 +151,7 @@ def _describe(trace: Steps, label: str) -> Side:
         tile = dimensions(module[op["callee"]].attributes.get("tile", ()))
         figures = kernel.workgroups, kernel.bytes_moved
         side.tasks.append(ComparedTask(kernel.name, came_from[op], tile, *figures))
-    side.totals |= {
+    side.totals = {
         "kernels": len({kernel.name for kernel in kernels}),
         "tasks": len(kernels),
         "operations": sum(kernel.operations for kernel in kernels),

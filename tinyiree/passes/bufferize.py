@@ -29,7 +29,9 @@ def bufferize(module: Module) -> Module:
     for function in module.functions:
         if function.name not in kernels:
             block = Block(module, copies, Builder(function.location, Names(function.body)), {})
-            results = block.own_results(block.lower(function.body))
+            buffers = block.lower(function.body)
+            block.builder.location = function.location  # a copied result is not the last op's work
+            results = block.own_results(buffers)
             body = Region(function.body.arguments, tuple(block.builder.operations), results)
             function = replace(function, body=body)
         functions.append(function)
@@ -130,6 +132,7 @@ class Block:
         """Results that are elsewhere are copied, as if all at once: a loop may swap two values."""
         block = self.nested()
         sources = block.lower(region, destinations)
+        block.builder.location = self.builder.location  # the copies are the loop's or the branch's
         moves = {to: source for to, source in zip(destinations, sources) if to is not source}
         for to, source in moves.items():
             if source in moves:  # another move will overwrite it, so set it aside first

@@ -93,6 +93,8 @@ def test_remarks_use_only_the_names_of_the_source(visit, lines):
     expect(page.locator(".stations")).to_contain_text("now reads tensor<1x113x113x16xf32>")
     page.locator(".fusion .text[data-line='27']").click()
     expect(page.locator("#journey h2")).to_have_text("Line 27")
+    page.get_by_role("listbox", name="Remarks on fusion").press("Enter")
+    expect(page.locator("#journey h2")).to_have_text("Line 24")
 
 
 def test_a_followed_line_stays_in_sight_from_pass_to_pass(visit, lines):

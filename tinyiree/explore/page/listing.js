@@ -121,6 +121,12 @@ class Listing {
   /** The source line behind a row, if it has one. */
   originOf = (n) => this.linesOf(this.rows[n]).flatMap((line) => line.origins)[0];
 
+  /** In a line's own story, a remark leads to the other line that it names. */
+  followCursor() {
+    const other = this.rows[this.cursor].origins?.find((line) => line !== state.line);
+    follow((state.view === "follow" && other) || this.originOf(this.cursor));
+  }
+
   pressKey(event) {
     const distance = { ArrowUp: -1, ArrowDown: 1, PageUp: -15, PageDown: 15 }[event.key];
     const shown = [...this.rows.keys()].filter((n) => !this.isHidden(n));
@@ -130,7 +136,7 @@ class Listing {
     event.preventDefault();
     if (to !== undefined) this.moveTo(shown[Math.max(0, Math.min(to, ends.End))]);
     else if (this.folds[this.cursor]) this.open(this.cursor);
-    else if (this.originOf(this.cursor)) follow(this.originOf(this.cursor));
+    else if (this.originOf(this.cursor)) this.followCursor();
   }
 }
 

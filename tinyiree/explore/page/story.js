@@ -62,7 +62,7 @@ function entryStory(name) {
     "p.notice",
     ["This line begins the function ", make("code", `@${name}`), ". "],
     tasks.length > 0 && [
-      `A call of it has ${counted(tasks.length, "task")}, which use `,
+      `A call of it has ${counted(tasks.length, "task")}, and uses `,
       link("button.text", { view: "kernels" }, counted(kernels.size, "kernel")),
       ". ",
     ],
