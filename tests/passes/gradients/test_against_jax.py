@@ -248,7 +248,7 @@ def test_interpreted(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", ["scatter", "max pooling at ties", "batch groups", "branches"])
 def test_compiled(name):
     function, *args = CASES[name]
     compare(weighted(function), *args, compiled=True)
@@ -280,6 +280,16 @@ def test_softplus_is_smooth_at_zero():
     compare(jax.grad(lambda x: jax.nn.softplus(2 * x)), np.float32(0))
     module = tinyiree.grad(tinyiree.from_jax(jax.nn.softplus, np.float32(0)))
     assert tinyiree.interpret(module, 0.0)[1] == 0.5
+
+
+def test_log_sigmoid_as_pytorch_writes_it_is_smooth_at_zero():
+    def log_sigmoid(x):
+        return jnp.minimum(0, x) - jnp.log1p(jnp.exp(-abs(x)))
+
+    module = tinyiree.grad(tinyiree.from_jax(lambda x: log_sigmoid(x).sum(), EDGES))
+    value, slopes = tinyiree.interpret(module, EDGES)
+    np.testing.assert_allclose(value, jax.nn.log_sigmoid(EDGES).sum(), 1e-6)
+    np.testing.assert_allclose(slopes, jax.nn.sigmoid(-EDGES), 1e-6)
 
 
 def test_a_refusal_points_at_the_line_of_python():

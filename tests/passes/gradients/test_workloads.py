@@ -9,13 +9,14 @@ jax = pytest.importorskip("jax")
 
 from benchmarks.workloads import TIERS, WORKLOADS, mobilenet  # noqa: E402
 from benchmarks.workloads.weights import Weights  # noqa: E402
+from tests.passes.gradients.test_against_jax import QUICK  # noqa: E402
 
 pytestmark = pytest.mark.slow
 
 
 def compare(loss, args, wrt, floor=0.0):
     """Each gradient may be off by 1e-4 of its largest element, or of `floor`."""
-    value, gradients = jax.jit(jax.value_and_grad(loss, wrt))(*args)
+    value, gradients = jax.jit(jax.value_and_grad(loss, wrt), compiler_options=QUICK)(*args)
     module = tinyiree.grad(tinyiree.from_jax(loss, *args), wrt)
     result, *ours = tinyiree.compile(module)(*args)
     np.testing.assert_allclose(result, value, 1e-3, 1e-2)  # millions of terms, of both signs

@@ -1,7 +1,8 @@
-"""What is rewritten before the backward pass: calls, tuples, and two functions that JAX exports as
-formulas whose values are right, but whose gradients would not be."""
+"""What is rewritten before the backward pass: calls, tuples, and two functions that frameworks
+export as formulas whose values are right, but whose gradients would not be."""
 
 from dataclasses import replace
+from itertools import permutations
 
 from tinyiree.ir import Builder, Function, Module, Operation, Value, rewrite
 from tinyiree.ir.builder import Results
@@ -31,7 +32,8 @@ def logistic(op: Operation, builder: Builder) -> Value | None:
     would be 0 * inf, which is NaN."""
     if op.name != "stablehlo.divide" or not (add := op.operands[1].made_by("stablehlo.add")):
         return None
-    negate = _nested(add.operands[1], "exponential", "negate")
+    power = add.operands[1].made_by("stablehlo.exponential")
+    negate = power and power.operands[0].made_by("stablehlo.negate")
     ones = (splat_element(unbroadcast(each.operands[0])) for each in (op, add))
     if negate and kind(op.result.dtype) == "f" and all(one == 1 for one in ones):
         return builder.op("logistic", negate.operands[0])
@@ -39,26 +41,30 @@ def logistic(op: Operation, builder: Builder) -> Value | None:
 
 
 def logaddexp(op: Operation, builder: Builder) -> Value | None:
-    """Mends `max(a, b) + log1p(exp(-|a - b|))`, which is also `softplus` and `log_sigmoid`.
+    """Mends `max(a, b) + log1p(exp(-|a - b|))`, as in `softplus`, and `min(a, b) - log1p(...)`.
 
-    The sum is smooth, since its two kinks at a = b cancel. But there `maximum` takes the mean of
-    its slopes and `abs` the right-hand one, so softplus would have the slope 0 at 0, and not 1/2.
+    Each is smooth, since its two kinks at a = b cancel. But there `maximum` takes the mean of its
+    slopes and `abs` the right-hand one, so softplus would have the slope 0 at 0, and not 1/2.
     A `select` takes the same side as `abs`.
     """
-    if op.name != "stablehlo.add" or not (larger := op.operands[0].made_by("stablehlo.maximum")):
+    partner = {"stablehlo.add": "maximum", "stablehlo.subtract": "minimum"}.get(op.name)
+    if not (partner and (extremum := op.operands[0].made_by(f"stablehlo.{partner}"))):
         return None
     term, steps = op.operands[1], set()
     while step := term.made_by(*named("log_plus_one exponential exp2 negate multiply")):
         term = step.operands[-1]  # in base 2, the formula has constant factors too
         steps.add(step.name)
-    gap = _nested(term, "abs", "subtract") if "stablehlo.log_plus_one" in steps else None
-    if not gap or list(map(unbroadcast, gap.operands)) != list(map(unbroadcast, larger.operands)):
+    if "stablehlo.log_plus_one" not in steps or not (size := term.made_by("stablehlo.abs")):
         return None
-    a, b = (Tensor(builder, each) for each in larger.operands)
-    return builder.op("add", where(a >= b, a, b).value, op.operands[1])
+    for a, b in permutations(Tensor(builder, each) for each in extremum.operands):
+        if _is_difference(size.operands[0], a.value, b.value):
+            chosen = where(a >= b, a, b) if partner == "maximum" else where(a >= b, b, a)
+            return builder.op(op.name, chosen.value, op.operands[1])
+    return None
 
 
-def _nested(value: Value, outer: str, inner: str) -> Operation | None:
-    """If `value` is outer(inner(...)), the inner op."""
-    op = value.made_by(f"stablehlo.{outer}")
-    return op.operands[0].made_by(f"stablehlo.{inner}") if op else None
+def _is_difference(value: Value, a: Value, b: Value) -> bool:
+    if value is a:
+        return splat_element(unbroadcast(b)) == 0
+    step = value.made_by("stablehlo.subtract")
+    return step is not None and [*map(unbroadcast, step.operands)] == [*map(unbroadcast, (a, b))]
