@@ -11,8 +11,11 @@ from pathlib import Path
 
 import pytest
 
+from tinyiree.course.starting import course_files
+
 FOLDER = Path(os.environ.get("TINYIREE_TEST_NOTEBOOKS") or Path(__file__).parents[2] / "notebooks")
 NOTEBOOKS = sorted([*FOLDER.glob("*.ipynb"), *FOLDER.glob("labs/*.ipynb")])
+STARTED = {place for _, place in course_files()}  # what `course start` writes
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 
 
@@ -42,6 +45,9 @@ def test_it_runs_unsolved_and_solved(path, tmp_path, monkeypatch):
     for notebook in unsolved, solved:
         nbclient.execute(notebook, cwd=str(folder), timeout=180)
     assert not list(folder.iterdir())
+    for cell in unsolved.cells:
+        if cell.cell_type == "code" and 'check_answer("' in cell.source:
+            assert "Not yet." in str(cell.outputs), cell.source
 
 
 @each_notebook
@@ -53,5 +59,12 @@ def test_it_is_stored_clean(path):
     assert list(answers(prose))
     assert path.stem.startswith("12") or not re.search(r"(import|from) jax", code)
     for link in re.findall(r"\]\((?!https?:|#)([\w./]+\.(?:ipynb|md))", prose):
-        target = (path.parent / link).resolve()
-        assert target.exists() and target.is_relative_to(FOLDER.resolve()), link
+        assert (
+            Path(os.path.normpath("notebooks" / path.parent.relative_to(FOLDER) / link)) in STARTED
+        ), link
+
+
+def test_the_notebooks_link_to_each_handout_and_its_hints():
+    text = "".join(path.read_text(encoding="utf-8") for path in NOTEBOOKS)
+    pages = [place for place in STARTED if place.name in ("handout.md", "hints.md")]
+    assert len(pages) == 16 and all(f"(../{page.as_posix()})" in text for page in pages)

@@ -21,7 +21,7 @@ def test_the_example_runs_and_the_marks_are_as_listed(name, printed, monkeypatch
     handout = (FOLDER / name / "handout.md").read_text(encoding="utf-8")
     for check in assignment_named(name).checks:
         assert f"| {check.name} | {check.points} |" in handout
-    [script] = re.findall(r"```python\n(.*?)```", handout, re.DOTALL)
+    script, _ = re.findall(r"```python\n(.*?)```", handout, re.DOTALL)
     monkeypatch.syspath_prepend(SOLUTIONS)
     exec(script, {})
     del sys.modules[name]

@@ -58,3 +58,23 @@ def test_colours_read_on_light_and_on_dark():
 def test_what_has_no_source_is_refused(thing):
     with pytest.raises(tinyiree.Error, match="show takes a function, class or module"):
         show(thing)
+
+
+@pytest.mark.notebooks
+def test_a_chart_takes_the_colours_of_its_page(tmp_path):
+    import nbclient
+    from nbformat.v4 import new_code_cell, new_notebook
+
+    cells = [
+        "import matplotlib.pyplot as plt\nfrom tinyiree.course import follow_theme\nfollow_theme()",
+        "plt.plot([1, 2], label='a')\nplt.legend()\nplt.title('b')\nplt.xlabel('c');",
+    ]
+    notebook = new_notebook(cells=[new_code_cell(cell) for cell in cells])
+    nbclient.execute(notebook, cwd=str(tmp_path), timeout=180)
+    [output] = notebook.cells[1].outputs
+    svg = output.data["text/html"]
+    assert not notebook.cells[0].outputs and "image/png" in output.data and "<style" not in svg
+    assert set(re.findall(r"(?:fill|stroke): (#\w+|current\w+)", svg)) == {
+        "currentColor",
+        "#1f77b4",
+    }

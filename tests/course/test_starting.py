@@ -1,6 +1,7 @@
 """`course start` and `course finish`: the two ends of the course."""
 
 import re
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -94,3 +95,33 @@ def test_all_the_reference_passes_together_compile_mobilenet():
     assert "MobileNetV3 matches the oracle" in result.output, result.output
     used = result.output.splitlines()[0].removeprefix("Your passes: ").split(", ")
     assert len(used) == sum(len(each.slots) for each in all_assignments())
+
+
+def snippets(path):
+    return re.findall(r"```python\n(.*?)```", path.read_text(encoding="utf-8"), re.DOTALL)
+
+
+@pytest.fixture
+def in_notebooks(tmp_path, monkeypatch):
+    """Where a notebook's kernel runs, in a student's folder."""
+    starting.start(tmp_path)
+    monkeypatch.chdir(tmp_path / "notebooks")
+
+
+def test_each_handout_links_to_its_hints_and_shows_how_to_grade_it(in_notebooks):
+    handouts = list(Path("../assignments").glob("*/handout.md"))
+    assert len(handouts) == 8
+    for handout in handouts:
+        code = "".join(snippets(handout))
+        paths = re.findall(r'(?:grade|my_pipeline)\("(.*?)"\)', code)
+        assert 'grade("' in code and {Path(path) for path in paths} == {handout.parent}
+        assert "](hints.md)" in handout.read_text(encoding="utf-8")
+
+
+@pytest.mark.slow
+def test_the_snippets_of_the_course_page_run_in_a_notebook(in_notebooks, capsys):
+    Path("../assignments/3_padding/padding.py").write_text(solution("padding"), encoding="utf-8")
+    exec(solution("padding"), names := {})
+    for snippet in snippets(Path(__file__).parents[2] / "docs" / "course.md"):
+        exec(snippet.replace("mobilenet_v3_small", "conv_relu"), names)  # which compiles quickly
+    assert names["small"] is None and names["logits"].shape == (1, 12, 12, 32)

@@ -84,7 +84,8 @@ def apply(nest: Nest, op: Operation, *operands: Element) -> Element:
             return decode(nest, nest.compute("bitcast", bits, stored, dtype=stored), target)
     function = function_for(op.name, target)
     if function is None:
-        message = f"no kernel can compute {op.name}: `decompose` must replace it"
-        raise UnsupportedError(message, op.location)
+        error = UnsupportedError(f"no kernel can compute {op.name}", op.location)
+        error.mend = "`decompose` must replace it, so run the pass that builds it before that one"
+        raise error
     result = nest.compute(function, *operands)
     return result if function in EXACT else rounded(nest, result, target)

@@ -107,6 +107,11 @@ class Index:
     def __mul__(self, scale: int) -> "Index":
         return _sum([(atom, factor * scale) for atom, factor in self.terms], self.constant * scale)
 
+    def __rsub__(self, other: int) -> "Index":
+        return self * -1 + other
+
+    __radd__, __rmul__ = __add__, __mul__
+
     def __floordiv__(self, divisor: int) -> "Index":
         multiple, rest = self._split(divisor)
         if rest.low // divisor == rest.high // divisor:

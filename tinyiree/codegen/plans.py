@@ -24,7 +24,7 @@ def read_plan(function: Function, may_overrun: bool = False) -> Plan:
         raise MissingPassError(
             f"@{function.name} has no loops", "tile-dispatches", function.location
         )
-    if not (fault := _bad_form(function)):
+    if not (fault := bad_form(function)):
         choices = {name: given[name] for name in ATTRIBUTES if name in given}
         plan = replace(blank_plan(function.body), **choices)
         if not (fault := _bad_tile(plan) or _bad_cover(plan, function.body, may_overrun)):
@@ -38,7 +38,7 @@ def _is_integer(number: object, least: int) -> bool:
     return type(number) is int and least <= number < 2**62
 
 
-def _bad_form(function: Function) -> str | None:
+def bad_form(function: Function) -> str | None:
     plan = function.attributes
     if missing := [name for name in (*LISTS, "lanes") if name not in plan]:
         return f"it has no `{missing[0]}`"

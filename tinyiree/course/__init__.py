@@ -1,7 +1,9 @@
 """The course: what its notebooks, labs and assignments need beside the compiler."""
 
+from tinyiree.course.charts import follow_theme
+from tinyiree.course.exercises import check_answer
 from tinyiree.course.finishing import my_pipeline
 from tinyiree.course.grading.students import grade
 from tinyiree.course.showing import show
 
-__all__ = ["grade", "my_pipeline", "show"]
+__all__ = ["check_answer", "follow_theme", "grade", "my_pipeline", "show"]

@@ -39,11 +39,24 @@ func.func @main(%x: tensor<2x1xi32>) -> tensor<2x1xi32> {
 }
 """
 
+STRIDED_SPLAT = """
+func.func @main(%x: tensor<3xi32>) -> (tensor<3xi32>, tensor<2xi32>) {
+  %all = stablehlo.constant dense<7> : tensor<8xi32>
+  %some = stablehlo.slice %all [1:8:3] : (tensor<8xi32>) -> tensor<3xi32>
+  %y = stablehlo.add %x, %some : tensor<3xi32>
+  %end = stablehlo.slice %y [1:3] : (tensor<3xi32>) -> tensor<2xi32>
+  return %y, %end : tensor<3xi32>, tensor<2xi32>
+}
+"""
+
 lab5 = Lab(
     read("embedding"),
     "simplify",
     fold_slice,
     lambda rule, module: rewrite(module, rule),
     badly_folded,
-    {"a slice with a stride, which is sliced again": TWICE},
+    {
+        "a slice with a stride, which is sliced again": TWICE,
+        "a splat of integers with a stride, and a slice of no constant": STRIDED_SPLAT,
+    },
 )

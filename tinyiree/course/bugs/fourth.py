@@ -1,8 +1,12 @@
 """Lab 4: a faulty memory plan, and the check of a fix."""
 
+from collections.abc import Mapping
+
 from tinyiree.course.bugs.lab import Lab, Part, read
 from tinyiree.ir import Function, Module, Value
 from tinyiree.ir.memory import ALIGNMENT, arena_range
+from tinyiree.ir.mistakes.arguments import described, mistake
+from tinyiree.ir.mistakes.watching import Watched
 from tinyiree.passes.plan_memory import record_plan
 
 
@@ -24,9 +28,13 @@ def buffers_of(function: Function) -> list[Value]:
 def plan(choose: Part, function: Function) -> Function:
     if not (buffers := buffers_of(function)):
         return function
-    offsets = choose(buffers, function.body.results)
+    with Watched(choose) as watched:
+        offsets = watched(buffers, function.body.results)
+        if not (isinstance(offsets, Mapping) and offsets.keys() <= set(buffers)):
+            message = f"the plan is {described(offsets)}, and no dict from buffers to offsets"
+            raise mistake(message, "fill in offsets[buffer], and end with `return offsets`")
     size = max((offset + buffer.tensor.nbytes for buffer, offset in offsets.items()), default=0)
-    return record_plan(function, offsets, size)
+    return record_plan(function, dict(offsets), int(size))
 
 
 def plan_functions(choose: Part, module: Module) -> Module:
@@ -54,6 +62,16 @@ func.func @main(%a: tensor<3xi8>, %b: tensor<5xf64>, %c: tensor<7xi16>)
 }
 """
 
+EARLY_RESULT = """
+func.func @main(%x: tensor<3x4xf32>, %w: tensor<4x4xf32>) -> (tensor<3x4xf32>, tensor<3x4xf32>) {
+  %early = stablehlo.dot %x, %w : (tensor<3x4xf32>, tensor<4x4xf32>) -> tensor<3x4xf32>
+  %hidden = stablehlo.dot %early, %w : (tensor<3x4xf32>, tensor<4x4xf32>) -> tensor<3x4xf32>
+  %late = stablehlo.dot %hidden, %w : (tensor<3x4xf32>, tensor<4x4xf32>) -> tensor<3x4xf32>
+  return %late, %early : tensor<3x4xf32>, tensor<3x4xf32>
+}
+"""
+LARGER = read("two_heads").replace("<3x", "<30x")
+
 lab4 = Lab(
     read("two_heads"),
     "plan-memory",
@@ -62,6 +80,9 @@ lab4 = Lab(
     badly_placed,
     {
         "a function with three results": THREE,
-        "a larger batch": read("two_heads").replace("<3x", "<30x"),
+        "a larger batch": LARGER,
+        "a function that makes a result before a temporary": EARLY_RESULT,
+        "the same network in f64": LARGER.replace("f32", "f64"),
+        "the same network in i8": LARGER.replace("f32", "i8"),
     },
 )

@@ -6,26 +6,16 @@ from functools import partial
 from importlib.resources import files
 from typing import Any
 
+from tinyiree.course.grading.failures import advice, describe, with_oversights
+from tinyiree.course.verdicts import RepairVerdict, Verdict
 from tinyiree.errors import Error
 from tinyiree.explore.blaming import blame
 from tinyiree.ir import Module
+from tinyiree.ir.mistakes.oversights import collect_oversights
 from tinyiree.ir.parser import parse
 from tinyiree.passes.pipeline import Pipeline, default_pipeline
 
 Part = Callable[..., Any]  # the function of a pass that a student edits
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """True if the bug is fixed."""
-
-    complaint: str | None
-
-    def __bool__(self) -> bool:
-        return self.complaint is None
-
-    def __repr__(self) -> str:
-        return "Fixed." if self else f"Not fixed yet. {self.complaint}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,16 +45,21 @@ class Lab:
     def check(self, fix: Part) -> Verdict:
         """Tries `fix` on the lab's program, and on some that the lab does not show."""
         whole = self.pipeline(fix)
-        early = whole.until(self.replaces)
         for description, text in {"the lab's program": self.program, **self.others}.items():
-            try:
-                fault = blame(text, pipeline=whole if self.checks_kernels else early)
-                complaint = fault.message if fault else self.undone(early.run(parse(text)))
-            except Error as error:
-                complaint = error.message
+            with collect_oversights() as oversights:
+                complaint = self._complaint(text, whole)
             if complaint:
-                return Verdict(f"On {description}:\n{complaint}")
-        return Verdict(None)
+                return RepairVerdict(with_oversights(f"On {description}:\n{complaint}", oversights))
+        return RepairVerdict(None)
+
+    def _complaint(self, text: str, whole: Pipeline) -> str | None:
+        early = whole.until(self.replaces)
+        try:
+            if fault := blame(text, pipeline=whole if self.checks_kernels else early):
+                return f"{fault.message}\n{advice(fault.error)}".strip()
+            return self.undone(early.run(parse(text)))
+        except Error as error:
+            return describe(error)
 
 
 def read(name: str) -> str:

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from tinyiree.course.assignments.tiling.support import ask_for_block
 from tinyiree.course.bugs.lab import Lab, Part, read
 from tinyiree.ir import Function, Module, Operation
 from tinyiree.ir.queries import CONTRACTIONS
@@ -34,7 +35,8 @@ def plan(choose: Part, kernel: Function) -> Function:
     if axes.rows is None or axes.lanes is None:
         return kernel
     output = kernel.body.results[0].dtype
-    rows, lanes = choose(shape[axes.rows], shape[axes.lanes], op.result.dtype, output)
+    sizes = shape[axes.rows], shape[axes.lanes]
+    rows, lanes = ask_for_block(choose, "choose_tile", *sizes, op.result.dtype, output)
     tile = tuple({axes.rows: rows, axes.lanes: lanes}.get(d, 1) for d in range(len(shape)))
     return kernel.with_attributes(tile=tile, lanes=axes.lanes, workgroup=shape)
 
@@ -62,13 +64,24 @@ func.func @main(%x: tensor<4x3xf32>, %w: tensor<3x2048xf32>) -> tensor<4x2048xf1
 }
 """
 
+NOT_NARROWED = """
+func.func @main(%x: tensor<301x3xf32>, %w: tensor<3x37xf32>) -> tensor<301x37xf32> {
+  %sum = stablehlo.dot_general %x, %w, contracting_dims = [1] x [0]
+    : (tensor<301x3xf32>, tensor<3x37xf32>) -> tensor<301x37xf32>
+  return %sum : tensor<301x37xf32>
+}
+"""
+
 lab2 = Lab(
     read("quantized_layer"),
     "tile-dispatches",
     choose_tile,
     plan_kernels,
     too_timid,
-    {"a matmul of 4 rows by 2048 lanes, narrowed to f16": WIDE},
+    {
+        "a matmul of 4 rows by 2048 lanes, narrowed to f16": WIDE,
+        "a matmul that is not narrowed": NOT_NARROWED,
+    },
     checks_kernels=True,
     base=default_pipeline().without("pack-operands"),  # so that the layer is a single kernel
 )

@@ -1,7 +1,12 @@
 """Lab 3: a faulty plan for kernels with one loop, and the check of a fix."""
 
+from collections.abc import Mapping
+
+from tinyiree.codegen.plans import bad_form
 from tinyiree.course.bugs.lab import Lab, Part, read
 from tinyiree.ir import Function, Module
+from tinyiree.ir.mistakes.arguments import described, mistake
+from tinyiree.ir.mistakes.watching import Watched
 from tinyiree.passes.tile_dispatches import tile_dispatches
 
 
@@ -22,11 +27,20 @@ def has_one_loop(kernel: Function) -> bool:
 
 
 def plan_kernels(plan: Part, module: Module) -> Module:
-    functions = [
-        each.with_attributes(**plan(*each.attributes["loops"])) if has_one_loop(each) else each
-        for each in tile_dispatches(module).functions
-    ]
-    return Module(tuple(functions))
+    def planned(kernel: Function) -> Function:
+        with Watched(plan) as watched:
+            fields = watched(*kernel.attributes["loops"])
+            if not isinstance(fields, Mapping):
+                raise mistake(f"the plan is {described(fields)}", "return a dict, as it did before")
+            kernel = kernel.with_attributes(**fields)
+            if missing := {"loops", "tile", "workgroup"} - fields.keys():
+                raise mistake(f"the plan has no {min(missing)}", "return all three, as before")
+            if fault := bad_form(kernel):
+                raise mistake(fault, "each is a tuple of one integer, such as (16,)")
+        return kernel
+
+    kernels = tile_dispatches(module).functions
+    return Module(tuple(planned(each) if has_one_loop(each) else each for each in kernels))
 
 
 def without_vectors(module: Module) -> str | None:
@@ -53,6 +67,6 @@ lab3 = Lab(
     plan_loop,
     plan_kernels,
     without_vectors,
-    {"a negation of 8209 elements": NEGATE},
+    {f"a negation of {size} elements": NEGATE.replace("8209", str(size)) for size in (8209, 21)},
     checks_kernels=True,
 )

@@ -96,6 +96,7 @@ class UsersRule:
 def checked_decomposition(decomposition: Callable[..., Any]) -> Callable[..., Any]:
     def checked(op: Operation, builder: Any) -> tuple[Value, ...] | None:
         who, first_new = f"the decomposition of {op.name}", len(builder.operations)
+        warn_of_oversights(decomposition)
         with Watched(decomposition) as watched:
             answer = watched(op, builder)
             if answer is None and any(map(builder.use_count, op.results)):

@@ -39,7 +39,7 @@ def with_tiles(module: Module, choose: Callable[[Matmul], Block]) -> Module:
     def rule(op: Operation, builder: Builder) -> Value | None:
         if not (matmul := as_matmul(op)):
             return pack_einsum(op, builder)
-        rows, columns = _ask(choose, "choose_tile", matmul)
+        rows, columns = ask_for_block(choose, "choose_tile", matmul)
         return pack_einsum(
             op, builder, _spread(op, (min(rows, matmul.rows), min(columns, matmul.columns)))
         )
@@ -55,7 +55,7 @@ def with_workgroups(module: Module, choose: Callable[[Matmul, Block], Block]) ->
         for op in kernel.body.operations:
             if (matmul := as_matmul(op)) and _is_planned_for(op, kernel):
                 block = _block_of(op, kernel.attributes["tile"])
-                workgroup = _spread(op, _ask(choose, "choose_workgroup", matmul, block))
+                workgroup = _spread(op, ask_for_block(choose, "choose_workgroup", matmul, block))
                 remark(kernel, f"@{kernel.name}: changed to workgroups of {workgroup}")
                 return kernel.with_attributes(workgroup=workgroup)
         return kernel
@@ -98,7 +98,7 @@ def _spread(op: Operation, block: Block) -> tuple[int, ...]:
     return tuple(sizes.get(d, 1) for d in range(op.result.rank))
 
 
-def _ask(choose: Callable[..., Any], name: str, *arguments: Any) -> Block:
+def ask_for_block(choose: Callable[..., Any], name: str, *arguments: Any) -> Block:
     with Watched(choose) as watched:
         block = watched(*arguments)
         is_pair = isinstance(block, tuple | list | np.ndarray) and len(block) == 2
