@@ -9,7 +9,7 @@ import tinyiree
 from tests.differential.draft import Draft
 from tests.differential.families import extend
 from tinyiree.ir import Function, Module, Region
-from tinyiree.ir.rewriting import remove_dead_code
+from tinyiree.ir.updating import remove_dead_code
 
 OPTIONAL_PASSES = [
     "unroll-loops",

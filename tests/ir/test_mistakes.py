@@ -1,5 +1,6 @@
 """Beginners' mistakes. Each message names the student's line and the mend, in under ten lines."""
 
+import pickle
 import re
 import sys
 import textwrap
@@ -123,8 +124,25 @@ MISTAKES = {
     "a misspelled op": (in_rule('return builder.op("multipy", x, c)'), "mean stablehlo.multiply"),
     "NumPy's name for an op": (in_rule('return builder.op("exp", x)'), "stablehlo.exponential"),
     "a method for an op": (in_rule("return builder.add(x, c)"), r'builder.op\("add"'),
+    "a permutation spread out": (
+        in_rule("return builder.transpose(x, 1, 0)"),
+        "value, permutation",
+    ),
+    "a number for a shape": (in_rule("return builder.reshape(x, 6)"), "is a sequence"),
+    "too few edges": (in_rule("return builder.pad(x, [1], [1])"), "each of the 2 dimensions"),
+    "attributes as a dict": (
+        in_rule('return builder.op("transpose", x, op.attributes)', "transpose"),
+        r"\*\*attributes",
+    ),
+    "an attribute twice": (
+        in_rule("return builder.op(op.name, x, permutation=[0, 1], **op.attributes)", "transpose"),
+        "set permutation in the copy",
+    ),
     "no type": (in_rule('return builder.op("reshape", x)'), "type=TensorType"),
-    "no dtype": (in_rule("return builder.full(x.shape, 0)"), "op.result.dtype"),
+    "no dtype": (
+        in_rule("return builder.full(x.shape, 0)"),
+        r"builder.full\(shape, element, dtype\)",
+    ),
     "an f64 constant": (
         in_rule('return builder.op("multiply", x, builder.constant(0.25))'),
         "neither broadcast nor convert",
@@ -340,6 +358,14 @@ def test_what_only_looks_like_a_mistake_still_works():
     assert tinyiree.interpret(rewrite(module, cancel), np.zeros((2, 3), np.float32)).all()
     marked = module["main"].with_attributes(tiled=True, costs=[1.5], old_tile=[1])
     assert marked.attributes == {"tiled": True, "costs": [1.5], "old_tile": [1]}
+
+
+@pytest.mark.parametrize("name", ["a number", "a misread attribute"])
+def test_what_a_rule_raises_can_cross_to_another_process(file, name):
+    file.write_text(MISTAKES[name][0])
+    with pytest.raises((tinyiree.Error, KeyError)) as caught:
+        load_pass(f"{file}:mine")(tinyiree.parse(PROGRAM))
+    assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
 
 
 def test_a_profiler_is_left_running(file):

@@ -19,7 +19,8 @@ from tinyiree.interpreter import evaluate, interpret
 from tinyiree.ir import Builder, Module, Operation, Region, Value
 from tinyiree.ir.ops.checks import is_check
 from tinyiree.ir.parser import parse_each
-from tinyiree.ir.rewriting import remove_dead_code, rewrite_region
+from tinyiree.ir.rewriting import rewrite_region
+from tinyiree.ir.updating import remove_dead_code
 from tinyiree.passes.inline import inline
 from tinyiree.passes.pipeline import Pipeline
 

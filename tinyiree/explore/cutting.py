@@ -7,7 +7,7 @@ from typing import Any
 from tinyiree.explore.stages import Stage
 from tinyiree.ir import Builder, Function, Module, Operation, Region, Value, rewrite
 from tinyiree.ir.core import captures
-from tinyiree.ir.rewriting import remapped, remove_dead_code
+from tinyiree.ir.updating import remapped, remove_dead_code
 from tinyiree.ir.verifier import callees
 from tinyiree.passes.inline import inline
 

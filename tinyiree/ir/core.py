@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from tinyiree.errors import Error, Location
+from tinyiree.ir.mistakes.spelling import require_spelling
 from tinyiree.ir.types import TensorType, Type
 
 # The numbers that passes leave on a function for the code generator and the runtime.
@@ -91,7 +92,7 @@ class Operation:
         try:
             return self.attributes[attribute]
         except KeyError as error:
-            vars(error)["missing_from"] = self  # so that a message can list what it does have
+            vars(error)["missing_from"] = self.name, [*self.attributes]  # for `mistakes/mends.py`
             raise
 
     @property
@@ -140,8 +141,6 @@ class Function:
         object.__setattr__(self, "attributes", MappingProxyType(dict(self.attributes)))
 
     def with_attributes(self, **attributes: Any) -> "Function":
-        from tinyiree.ir.mistakes.arguments import require_spelling  # it imports this file
-
         require_spelling(attributes, FUNCTION_ATTRIBUTES)
         for name in attributes.keys() & FUNCTION_ATTRIBUTES.keys():
             value = attributes[name]

@@ -9,7 +9,8 @@ from tinyiree.ir import Module, Operation, Region, Value
 from tinyiree.ir.constants import is_splat
 from tinyiree.ir.definitions import is_elementwise
 from tinyiree.ir.queries import CONTROL_FLOW, UPDATES, VIEWS
-from tinyiree.ir.rewriting import map_bodies, remapped, remove_dead_code
+from tinyiree.ir.rewriting import map_bodies
+from tinyiree.ir.updating import remapped, remove_dead_code
 from tinyiree.passes.fusion import Fusion, Group
 from tinyiree.passes.layout import DEEPEST_VIEW
 from tinyiree.passes.narrow_weights import is_widened

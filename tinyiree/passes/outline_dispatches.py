@@ -8,7 +8,8 @@ from tinyiree.ir import Function, Module, Operation, Region, Value, remark
 from tinyiree.ir.constants import is_splat
 from tinyiree.ir.core import captures
 from tinyiree.ir.queries import CONTRACTIONS, CONTROL_FLOW, UPDATES, VIEWS
-from tinyiree.ir.rewriting import map_bodies, remapped
+from tinyiree.ir.rewriting import map_bodies
+from tinyiree.ir.updating import remapped
 
 
 def outline_dispatches(module: Module) -> Module:

@@ -12,8 +12,8 @@ from tests.differential.draft import Draft
 from tests.differential.families import extend
 from tinyiree.ir import Builder, Function, Module, Region, TensorType
 from tinyiree.ir.builder import Names
-from tinyiree.ir.rewriting import remove_dead_code
 from tinyiree.ir.types import BOOL, F64, I32, kind
+from tinyiree.ir.updating import remove_dead_code
 from tinyiree.passes.decompose.notation import Tensor, total
 
 SMOOTH = "sine cosine tanh logistic chlo.erf chlo.atan chlo.asinh chlo.square".split()  # noqa: SIM905

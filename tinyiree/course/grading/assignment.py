@@ -2,14 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from tinyiree.passes.pipeline import Pass, Pipeline
-
-if TYPE_CHECKING:
-    from tinyiree.course.grading.work import Work
 
 Random = np.random.Generator
 
@@ -27,14 +24,14 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Check:
-    """`run` gets a generator that depends only on the seed and on the check's name.
+    """`run` gets the `Work`, and a generator that depends only on the seed and the check's name.
 
     An exception that leaves `run` costs this check's points, and becomes its feedback.
     """
 
     name: str
     points: int
-    run: Callable[["Work", Random], Outcome]
+    run: Callable[[Any, Random], Outcome]
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from tinyiree.frontends.torch.tensors import PYTHON_NUMBERS, is_known, to_numpy,
 from tinyiree.frontends.torch.translating import Translator, all_calls, is_random, require_rules
 from tinyiree.ir import Builder, Function, Module, Region, Value
 from tinyiree.ir.globals import LOAD, STORE, make_global
-from tinyiree.ir.rewriting import remove_dead_code
+from tinyiree.ir.updating import remove_dead_code
 from tinyiree.passes.decompose.notation import Tensor
 
 

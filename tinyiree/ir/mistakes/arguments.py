@@ -1,8 +1,7 @@
-"""Checks what a pass hands to `rewrite`, to the builder and to `with_attributes`."""
+"""Checks what a pass hands to `rewrite` and to the builder."""
 
 import reprlib
 from collections.abc import Mapping, Sequence
-from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -80,16 +79,7 @@ def require_elements(name: str, operands: Sequence[Any]) -> None:
         if entry.attributes and entry.operands is not None and number >= entry.operands:
             keywords = ", ".join(f"{each}=..." for each in list(entry.attributes)[:3])
             message = f"{entry.name} was given {described(operand)} after its last operand"
+            keywords = "**attributes" if isinstance(operand, Mapping) else keywords
             raise mistake(message, f"attributes are keywords: {keywords}")
         if any(part is None or isinstance(part, Operation | Value) for part in parts):
             require_value(operand, "op")
-
-
-def require_spelling(attributes: Mapping[str, Any], known: Mapping[str, type]) -> None:
-    """A function may carry any attribute, so only a near miss in name and in type is refused."""
-    for name in attributes.keys() - known.keys():
-        for near in get_close_matches(name.lower(), known, n=1, cutoff=0.8):
-            kind = {list: tuple, np.ndarray: tuple, np.int64: int}.get(type(attributes[name]))
-            if near not in attributes and (kind or type(attributes[name])) is known[near]:
-                message = f"the compiler reads no attribute {name} of a function"
-                raise mistake(message, f"write {near}")

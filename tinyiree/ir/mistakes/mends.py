@@ -1,9 +1,11 @@
 """What the exceptions that beginners meet most often mean in a pass."""
 
+import inspect
 import re
 from collections.abc import Callable
 
 from tinyiree.errors import Error
+from tinyiree.ir.builder import Builder
 from tinyiree.ir.core import Operation
 from tinyiree.ir.definitions import DEFINITIONS, suggestion
 from tinyiree.ir.mistakes.watching import raised_at
@@ -28,14 +30,15 @@ MENDS: dict[str, str | Callable[..., str]] = {
     r"'Value' object has no attribute 'ndim'|type 'Value' has no len": (
         "use value.rank, value.shape or value.size"
     ),
-    r"'(?:Rewriter|Builder)' object has no attribute '(\w+)'": lambda name: _builder_method(name),
+    r"'Value' object has no attribute 'nbytes'": "write value.type.nbytes",
+    r"'Region' object is not iterable": "a region's ops are region.operations, or region.walk()",
     r"'Module' object has no attribute '(?:op|body)|there is no function @0;": (
         "a module holds functions: module.walk() gives all their ops"
     ),
     r"'Function' object has no attribute '(op\w+|walk|arguments|results)'": (
         "a function's ops and values are in function.body"
     ),
-    r"'tuple' object has no attribute '(?:shape|dtype|type|rank|constant|made_by)'": (
+    r"'tuple' object has no attribute '(?:shape|dtype|type|rank|constant|made_by|name)'": (
         "op.operands, op.results and builder.ops(...) are tuples: pick a value, as with [0]"
     ),
     r"(?:unsupported operand|bad operand type|not supported between).*'Value'": (
@@ -77,9 +80,15 @@ MENDS: dict[str, str | Callable[..., str]] = {
     r"takes 1 positional argument but 2 were given": (
         "a rule or a decomposition takes two parameters: (op, builder)"
     ),
-    r"missing 1 required positional argument: 'dtype'": (
-        "give the element type too, such as op.result.dtype"
+    r"multiple values for keyword argument '(\w+)'": (
+        "copy the attributes with dict(op.attributes), set {} in the copy, and pass **copy"
     ),
+    r"unknown attribute attributes": "spread them as keywords: builder.op(..., **attributes)",
+    r"\bBuilder\.(\w+)\(\) (?:takes|missing|got)": lambda name: _signature(name),
+    r"'int' object is not iterable": "a shape or a list of dimensions is a sequence, as in [5]",
+    r"(\w+) must have (\d+) entries": "give {} one entry for each of the {} dimensions",
+    r"overlaps .* in the arena": "buffers that are in use at the same moment need different bytes",
+    r"is not (\d+)-byte aligned": "round each offset up to a multiple of {}",
     r"RecursionError": (
         "if this builds an op that it then matches again, as it can with repeat=True or in a "
         "decomposition, it never ends: return None for an op that is as it should be"
@@ -87,7 +96,8 @@ MENDS: dict[str, str | Callable[..., str]] = {
     r"reshape: .* -\d+$|negative (?:size|dimension)": "give every size: -1 is not worked out",
     r"data type '(\w+)' not understood": "a dtype is NumPy's, such as np.float32 or value.dtype",
     r"is used before it is defined": (
-        "build with the builder that the rule is given, and use only values of this module"
+        "build with the builder that the rule is given, and use only values that the module "
+        "defines. To interpret an op by itself, all its inputs must be constants"
     ),
     r"the attribute (\w+) .* is missing": "give it as a keyword: builder.op(..., {}=...)",
     r"the type of result \d+ must be given": (
@@ -101,22 +111,22 @@ MENDS: dict[str, str | Callable[..., str]] = {
 
 
 def explained(stage: str, cause: BaseException) -> Error:
-    """`cause` as an `Error`, with the op that a rule was given, the user's lines and a mend."""
-    op = vars(cause).get("offered_op")
+    """`cause` as an `Error`, with the place of the op in hand, the user's lines and a mend."""
     story = cause.message if isinstance(cause, Error) else f"{type(cause).__name__}: {cause}"
     error = cause if isinstance(cause, Error) else Error(f"{stage} raised {story}")
-    error.location = error.location or (op and op.location)
+    location, mend = vars(cause).get("in_rule", (None, ""))
+    error.location = error.location or location
     error.user_lines = getattr(cause, "user_lines", ()) or raised_at(cause)
     if error.user_lines and not error.mend:
-        error.mend = _missing_attribute(cause) or _mend(story) or _other_op(error, cause)
+        error.mend = _missing_attribute(cause) or _mend(story) or mend
     return error
 
 
 def note_op(cause: Exception, op: Operation) -> None:
     """For whatever leaves a rule. It keeps its type, since the pass may mean to catch it."""
-    if "offered_op" in vars(cause):
+    if "in_rule" in vars(cause):
         return
-    vars(cause)["offered_op"] = op
+    vars(cause)["in_rule"] = op.location, _other_op(cause, op)
     if isinstance(cause, Error):
         explained("a rule", cause)
     elif render := getattr(Error, "_render_traceback_", None):  # in a notebook
@@ -138,13 +148,13 @@ def _mend(story: str) -> str:
     return ""
 
 
-def _other_op(error: Error, cause: BaseException) -> str:
+def _other_op(cause: Exception, op: Operation) -> str:
     """A rule is offered every op, and not only those that its author has in mind."""
-    op, line = vars(cause).get("offered_op"), error.user_lines[-1].text
-    if not op or not isinstance(cause, LookupError | ValueError):
+    if not (isinstance(cause, LookupError | ValueError) and (lines := raised_at(cause))):
         return ""
+    line = lines[-1].text
     if isinstance(cause, KeyError) and "op.attributes[" in line:
-        return _no_such_attribute(op, cause.args[0])
+        return _no_such_attribute(op.name, [*op.attributes], cause.args[0])
     if match := re.search(r"\bop\.(operand|result|region)", line):
         count = len(getattr(op, f"{match[1]}s"))
         if re.search("index out of range|to unpack", str(cause)):
@@ -153,30 +163,37 @@ def _other_op(error: Error, cause: BaseException) -> str:
     return ""
 
 
-def _builder_method(name: str) -> str:
+def _builder_method(builder: Builder, name: str) -> str:
     if f"stablehlo.{name}" in DEFINITIONS:
         return f'write builder.op("{name}", ...)'
-    from tinyiree.ir.rewriting import Rewriter  # it imports this file
-
-    methods = [each for each in dir(Rewriter) if not each.startswith("_")]
+    methods = [each for each in dir(builder) if not each.startswith("_")]
     return f"build an op with builder.op(name, ...){suggestion(name, methods)}"
 
 
+def _signature(name: str) -> str:
+    _, *parameters = inspect.signature(getattr(Builder, name)).parameters.values()
+    bare = (str(each.replace(annotation=each.empty)) for each in parameters)
+    return f"write builder.{name}({', '.join(bare)})"
+
+
 def _missing_attribute(cause: BaseException) -> str:
-    """Of `op[name]` or `op.name`, where the exception itself knows the object."""
+    """Of an op or a builder, where the exception itself knows the object."""
+    if isinstance(cause, AttributeError) and isinstance(cause.obj, Builder):
+        return _builder_method(cause.obj, cause.name or "")
     if isinstance(cause, AttributeError) and isinstance(cause.obj, Operation):
         if cause.name in cause.obj.attributes:
             return f'write op["{cause.name}"]'
         if near := suggestion(cause.name or "", ["operands", "results", "attributes", "regions"]):
             return f"an op has no {cause.name}{near}"
-    op = vars(cause).get("missing_from")
-    return _no_such_attribute(op, cause.args[0]) if op else ""
+    if op := vars(cause).get("missing_from"):
+        return _no_such_attribute(op[0], op[1], cause.args[0])
+    return ""
 
 
-def _no_such_attribute(op: Operation, name: object) -> str:
+def _no_such_attribute(op: str, attributes: list[str], name: object) -> str:
     if not isinstance(name, str):
         return "op[...] reads an attribute by its name; the operands are in op.operands"
-    if not op.attributes:
-        return f"{op.name} has no attributes: test op.name first"
-    known = suggestion(name, op.attributes, 0.5) or f"; it has {', '.join(op.attributes)}"
-    return f"{op.name} has no attribute {name}{known}"
+    if not attributes:
+        return f"{op} has no attributes: test op.name first"
+    known = suggestion(name, attributes, 0.5) or f"; it has {', '.join(attributes)}"
+    return f"{op} has no attribute {name}{known}"

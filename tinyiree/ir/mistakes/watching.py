@@ -95,12 +95,12 @@ def _is_in_library(file: str) -> bool:
 
 
 def raised_at(error: BaseException) -> Lines:
-    """The user's part of the traceback, with each line once."""
-    lines = {
-        (frame.f_code.co_filename, number): frame.f_code
-        for frame, number in traceback.walk_tb(error.__traceback__)
-        if is_users(frame.f_code, frame.f_globals)
-    }
+    """The user's part of the traceback. Each line comes once, and not as its comprehension."""
+    lines: dict[tuple[str, int], CodeType] = {}
+    for frame, number in traceback.walk_tb(error.__traceback__):
+        if is_users(frame.f_code, frame.f_globals):
+            place = frame.f_code.co_filename, number
+            lines[place] = lines.pop(place, frame.f_code)
     return tuple(line_of(code, number) for (_, number), code in lines.items())[-MOST_LINES:]
 
 

@@ -10,7 +10,8 @@ from tinyiree.errors import UnsupportedError
 from tinyiree.ir import Builder, Module, Operation, TensorType, Value, remark, rewrite
 from tinyiree.ir.builder import Results
 from tinyiree.ir.definitions import definition
-from tinyiree.ir.rewriting import has_effect, map_bodies
+from tinyiree.ir.rewriting import map_bodies
+from tinyiree.ir.updating import has_effect
 from tinyiree.passes.decompose import (  # noqa: F401  (importing a topic registers its rules)
     aggregates,
     bits,

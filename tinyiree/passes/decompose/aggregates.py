@@ -12,8 +12,8 @@ import numpy as np
 from tinyiree.ir import Builder, Function, Operation, Region, TensorType, Value
 from tinyiree.ir.builder import Names, Results
 from tinyiree.ir.core import captures
-from tinyiree.ir.rewriting import remove_dead_code
 from tinyiree.ir.types import TupleType, Type, kind
+from tinyiree.ir.updating import remove_dead_code
 from tinyiree.passes.decompose.regions import promote_inputs, rebuild
 from tinyiree.passes.decompose.registry import decomposes, is_complex
 

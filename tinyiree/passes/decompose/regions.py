@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from tinyiree.errors import UnsupportedError
 from tinyiree.ir import Builder, Operation, Region, TensorType, Value
 from tinyiree.ir.definitions import is_elementwise
-from tinyiree.ir.rewriting import remove_dead_code
+from tinyiree.ir.updating import remove_dead_code
 from tinyiree.passes.decompose.notation import Tensor, where
 from tinyiree.passes.decompose.registry import decomposes, operands
 

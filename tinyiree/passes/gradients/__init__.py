@@ -17,8 +17,8 @@ from tinyiree.ir.arguments import select_function
 from tinyiree.ir.builder import Names
 from tinyiree.ir.globals import visible
 from tinyiree.ir.parser import parse
-from tinyiree.ir.rewriting import remove_dead_code
 from tinyiree.ir.types import kind
+from tinyiree.ir.updating import remove_dead_code
 from tinyiree.passes.gradients import (  # noqa: F401  (importing a topic registers its rules)
     contractions,
     elementwise,

@@ -11,7 +11,7 @@ from functools import partial
 from tinyiree.errors import UnsupportedError
 from tinyiree.ir import Builder, Operation, Region, Value
 from tinyiree.ir.builder import as_tuple
-from tinyiree.ir.rewriting import updated
+from tinyiree.ir.updating import updated
 from tinyiree.passes.decompose.notation import Tensor
 from tinyiree.passes.gradients.activity import BRANCHES, is_inexact, mark_active
 from tinyiree.passes.gradients.registry import RULES, in_other_ops

@@ -15,8 +15,8 @@ from tinyiree.ir.core import captures
 from tinyiree.ir.ops.constraints import other_dimensions
 from tinyiree.ir.ops.indexing import GATHER, SCATTER
 from tinyiree.ir.queries import combiner
-from tinyiree.ir.rewriting import remove_dead_code
 from tinyiree.ir.types import I32, I64
+from tinyiree.ir.updating import remove_dead_code
 from tinyiree.passes.decompose.notation import Tensor, iota, where
 from tinyiree.passes.gradients.registry import Gradients, gradient_of, recipe_for
 

@@ -10,7 +10,7 @@ from tinyiree.ir.builder import Names
 from tinyiree.ir.memory import aligned, can_overwrite
 from tinyiree.ir.mistakes.arguments import described, how_to_get_a_value, mistake
 from tinyiree.ir.mistakes.watching import Watched
-from tinyiree.ir.rewriting import remove_dead_code
+from tinyiree.ir.updating import remove_dead_code
 from tinyiree.passes.bufferize import Block
 from tinyiree.passes.plan_memory import record_plan
 
