@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from tests.course.marking import (
@@ -11,6 +13,7 @@ from tests.course.marking import (
 from tests.course.solutions.tiling import choose_tile, choose_workgroup
 from tinyiree.course.assignments.tiling import model
 from tinyiree.course.assignments.tiling.support import Matmul
+from tinyiree.target import current
 
 
 @pytest.mark.parametrize("seed", [0, 1])
@@ -37,7 +40,9 @@ def test_shortcuts_earn_nothing():
 
 
 def test_the_built_in_workgroups_miss_the_goal(monkeypatch):
-    monkeypatch.setattr("tinyiree.passes.tile_dispatches.cores", lambda: 4)
+    monkeypatch.setattr(
+        "tinyiree.passes.tile_dispatches.current", lambda: replace(current(), cores=4)
+    )
     source = """
 from tinyiree.passes.tile_dispatches import tile
 def tile_dispatches(module):

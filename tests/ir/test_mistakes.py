@@ -327,6 +327,15 @@ def test_an_oversight_is_a_warning_and_a_remark(file, name):
     assert [each.text for each in trace["mine"].remarks] == [str(caught[0].message)]
 
 
+def test_blame_shows_the_pass_that_wrote_a_bad_plan():
+    def halve(module):
+        return Module(f.with_attributes(tile=(0.5,)) for f in module.functions)
+
+    pipeline = tinyiree.default_pipeline().insert_after("tile-dispatches", halve)
+    message = str(tinyiree.blame(PROGRAM, pipeline=pipeline))
+    assert_helps(message, "in halve: def halve(module):", "`tile` must be a tuple")
+
+
 def test_a_file_that_does_not_load_is_told_at_its_line(file):
     file.write_text("import numpy as np\n\nnp.zeros(2).shape[0] = 1\n")
     with pytest.raises(tinyiree.Error, match=r"raised TypeError.*\n.*mine.py, line 3, in"):

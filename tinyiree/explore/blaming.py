@@ -20,8 +20,9 @@ from tinyiree.explore.watching import EndlessLoop
 from tinyiree.ir import Module
 from tinyiree.ir.arguments import convert_arguments, select_function
 from tinyiree.ir.globals import visible
+from tinyiree.ir.mistakes.watching import Watched
 from tinyiree.ir.parser import parse
-from tinyiree.passes.pipeline import BrokenIRError, Pipeline, checked, run_steps
+from tinyiree.passes.pipeline import BrokenIRError, Pass, Pipeline, checked, run_steps
 from tinyiree.passes.reproducer import as_error
 from tinyiree.samples.drawing import draw_arguments
 from tinyiree.target import Target
@@ -140,7 +141,7 @@ def _first_fault(
 ) -> Blame | None:
     steps = run_steps(pipeline, stage.module)
     bad_plan: Blame | None = None  # a later pass may yet mend it
-    for name in pipeline.names:
+    for name, entry in zip(pipeline.names, pipeline._entries):
         try:
             module = next(steps).after
         except UnsupportedError:
@@ -161,7 +162,7 @@ def _first_fault(
             return _failure(name, "broken IR", error)
         if wrong := first_wrong_value(before, stage, tolerance):
             return _wrong_value(name, f"the pass {name} changed the results", *wrong)
-        found = _bad_plan(name, module)
+        found = _bad_plan(name, entry.function, module)
         bad_plan = found and (bad_plan or found)
     if bad_plan:
         return bad_plan
@@ -176,13 +177,14 @@ def require_kernels(pipeline: Pipeline | None, verb: str) -> None:
         raise Error(f"there is nothing to {verb}: {reason}")
 
 
-def _bad_plan(name: str, module: Module) -> Blame | None:
+def _bad_plan(name: str, author: Pass, module: Module) -> Blame | None:
     """The interpreter takes no notice of plans, and code generation only follows them."""
     try:
         for function in module.functions:
             if "loops" in function.attributes:
                 read_plan(function)
     except Error as error:
+        error.user_lines = Watched(author).defined_at
         error.message = f"the pass {name} broke the IR: {error.message}"
         return _failure(name, "broken IR", error)
     return None
