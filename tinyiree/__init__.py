@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from tinyiree.explore.shrinking import shrink
     from tinyiree.explore.tracing import trace
     from tinyiree.frontends.jax import from_jax, jit
+    from tinyiree.frontends.tflite import from_tflite
     from tinyiree.frontends.torch import from_torch
     from tinyiree.passes.gradients import grad
 
@@ -26,6 +27,7 @@ __all__ = [
     "compile",
     "default_pipeline",
     "from_jax",
+    "from_tflite",
     "from_torch",
     "grad",
     "interpret",
@@ -44,6 +46,7 @@ _HOMES = {
     "grad": "passes.gradients",
     "from_jax": "frontends.jax",
     "jit": "frontends.jax",
+    "from_tflite": "frontends.tflite",
     "from_torch": "frontends.torch",
 }
 

@@ -1,4 +1,4 @@
-"""What happens without JAX and PyTorch."""
+"""What happens without the extras."""
 
 import subprocess
 import sys
@@ -10,8 +10,8 @@ import tinyiree
 
 def test_importing_needs_no_extra():
     code = (
-        "import sys; sys.modules.update(jax=None, torch=None)\n"
-        "from tinyiree import from_jax, from_torch, jit"
+        "import sys; sys.modules.update(jax=None, tflite=None, torch=None)\n"
+        "from tinyiree import from_jax, from_tflite, from_torch, jit"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 

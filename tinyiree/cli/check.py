@@ -9,8 +9,9 @@ import click
 from tinyiree.backends import backend_for
 from tinyiree.cli import options
 from tinyiree.cli.user_passes import pipeline_options
-from tinyiree.errors import Error
+from tinyiree.errors import Error, shell_command
 from tinyiree.explore.checking import Outcome, run_tests
+from tinyiree.ir.model_files import is_model
 from tinyiree.ir.parser import read_text
 from tinyiree.passes.pipeline import Pipeline
 
@@ -47,6 +48,9 @@ def check(
 
 def _outcomes(path: Path, split: bool, pipeline: Pipeline | None, device: str) -> Iterator[Outcome]:
     try:
+        if is_model(path):
+            command = shell_command("tinyiree", "run", str(path), "--seed=0", "--verify")
+            raise Error(f"a model holds no tests. To check its kernels, use: {command}")
         text = read_text(path)
     except Error as error:
         return iter([Outcome(str(path), "parser", error)])

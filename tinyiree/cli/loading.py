@@ -15,6 +15,7 @@ from tinyiree.errors import Error
 from tinyiree.ir import Function, Module
 from tinyiree.ir.arguments import convert_arguments, select_function
 from tinyiree.ir.globals import visible
+from tinyiree.ir.model_files import ModelFile, read_model
 from tinyiree.ir.parser import parse, read_text
 from tinyiree.ir.types import TensorType, TupleType, Type
 from tinyiree.passes.pipeline import Pipeline
@@ -33,9 +34,11 @@ class ProgramFile:
     inputs: Sequence[Any] | None = None  # a sample brings its own
     path: Path | None = None  # only a file that can be read again, which a pipe cannot
     saved: archive.Archive | None = None
+    model: ModelFile | None = None
 
     def parse(self) -> Module:
-        return self.saved.parse() if self.saved else parse(self.text, file=self.file)
+        binary = self.saved or self.model
+        return binary.parse() if binary else parse(self.text, file=self.file)
 
     def compile(
         self, module: Module | None = None, pipeline: Pipeline | None = None, **options: Any
@@ -58,6 +61,8 @@ def read_source(files: Iterable[Path | None], sample: str | None, seed: int | No
     if path.suffix.lower() == SAVED:
         saved = archive.read(path)
         return ProgramFile(saved.text, saved.file, saved=saved)
+    if model := read_model(path):
+        return ProgramFile("", model.file, path=path if path.is_file() else None, model=model)
     if path != STDIN:
         return ProgramFile(read_text(path), str(path), path=path if path.is_file() else None)
     try:

@@ -138,7 +138,7 @@ def _known(name: str, what: str, names: list[str]) -> str:
 
 def _split(source: ProgramFile) -> list[ProgramFile]:
     """The parts that hold more than comments."""
-    if source.saved:
+    if source.saved or source.model:
         return [source]
     texts = split_programs(source.text)
     return [replace(source, text=text) for text in texts if re.sub("//.*", "", text).strip()]

@@ -14,6 +14,7 @@ from tinyiree.explore.pictures import Picture
 from tinyiree.explore.pictures.timeline import Timeline
 from tinyiree.explore.steps import Steps
 from tinyiree.ir import Module
+from tinyiree.ir.model_files import read_model
 from tinyiree.ir.parser import parse, read_text
 from tinyiree.passes.pipeline import Pipeline
 from tinyiree.storage.files import write_file
@@ -32,7 +33,9 @@ def trace(
     `.program`, and the pictures that time it, run on `device`.
     """
     file = "<string>"
-    if isinstance(source, PathLike):
+    if model := read_model(source):
+        source, file = model.parse(), model.file
+    elif isinstance(source, PathLike):
         source, file = read_text(Path(source)), str(source)
     text = source if isinstance(source, str) else None
     return Trace(parse(source, file=file), text, file, args, pipeline, function, device)

@@ -1,1 +1,1 @@
-"""Ways in from JAX and PyTorch. Each needs the extra of its name."""
+"""Ways in from JAX, PyTorch and TFLite. Each needs the extra of its name."""

@@ -1,4 +1,4 @@
-"""JAX and PyTorch are optional, so each frontend imports its own only when it is called."""
+"""The frameworks are optional, so each frontend imports its own only when it is called."""
 
 from importlib.util import find_spec
 from pathlib import Path

@@ -11,6 +11,7 @@ import numpy as np
 from tinyiree.errors import Error, Location
 from tinyiree.ir.core import Function, Module
 from tinyiree.ir.garbage import collector_paused
+from tinyiree.ir.model_files import IMPORTERS, read_model
 from tinyiree.ir.syntax.declarations import GLOBALS
 from tinyiree.ir.syntax.outline import function_texts
 from tinyiree.ir.syntax.reader import read
@@ -24,6 +25,7 @@ BYTECODE = (
     "(`stablehlo-translate --deserialize FILE` for a portable artifact), or in JAX use `.as_text()`"
 )
 DEVICE_COUNTS = ("mhlo.num_replicas", "mhlo.num_partitions")
+TFLITE = "this is a TFLite model, not text: give it as a file whose name ends in .tflite"
 INITIALIZER = "util.initializer"
 ZIP = "this is a zip file, not text: open a saved program with `tinyiree.load`, or name it *.tiree"
 
@@ -33,6 +35,8 @@ def parse(source: str | Path | Module, *, file: str = "<string>") -> Module:
     if isinstance(source, Module):
         verify(source)
         return source
+    if model := read_model(source):
+        return model.parse()
     if isinstance(source, PathLike):
         source, file = read_text(Path(source)), str(source)
     return parse_with_resources(source, {}, file=file)
@@ -100,6 +104,7 @@ def read_text(path: Path) -> str:
     except UnicodeDecodeError as error:
         known = {b"ML\xefR": BYTECODE, b"PK\x03\x04": ZIP}
         message = known.get(error.object[:4], "this is not UTF-8 text: save the file as UTF-8")
+        message = TFLITE if error.object[4:8] == b"TFL3" else message
         line = error.object.count(b"\n", 0, error.start) + 1
         raise Error(message, Location(str(path), line, 1)) from None
     except (OSError, ValueError) as error:
@@ -112,8 +117,9 @@ def _as_source(text: object, file: str) -> Source:
     if not isinstance(text, str):
         raise Error(f"a program is a str of text, a Path or a Module, not {type(text).__name__}")
     source = Source(text.removeprefix("\ufeff"), file)
+    endings = "|".join(map(re.escape, [".tiree", ".txt", *IMPORTERS]))
     if len(text) < 4096 and re.fullmatch(
-        r"(?!//)[^\n{}%@]*(\.mlir\w*|\.tiree|\.txt|[/\\][\w.-]+)", text
+        rf"(?!//)[^\n{{}}%@]*(\.mlir\w*|{endings}|[/\\][\w.-]+)", text
     ):
         message = f"a str is the program's text: to read a file, pass Path({text!r})"
         if text.endswith(".tiree"):

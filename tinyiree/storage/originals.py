@@ -17,6 +17,7 @@ from pathlib import Path
 from tinyiree.errors import Error
 from tinyiree.ir import Module
 from tinyiree.ir.constants import stored
+from tinyiree.ir.model_files import ModelFile, read_model
 from tinyiree.ir.parser import parse, read_text
 from tinyiree.storage.archive import Archive, pack
 
@@ -25,17 +26,17 @@ MOST_BYTES_IN_MEMORY = 4 * 2**20
 
 @dataclass(frozen=True)
 class Original:
-    content: str | Module | Archive
+    content: str | Module | Archive | ModelFile
     file: str = "<string>"  # its name in messages
 
     def parse(self) -> Module:
-        if isinstance(self.content, Archive):
+        if isinstance(self.content, Archive | ModelFile):
             return self.content.parse()
         return parse(self.content, file=self.file)
 
     def fingerprint(self) -> str:
         """A text that differs whenever the program does. It is empty for a `Module`."""
-        if isinstance(self.content, Archive):
+        if isinstance(self.content, Archive | ModelFile):
             return self.content.fingerprint()
         return self.content if isinstance(self.content, str) else ""
 
@@ -51,12 +52,16 @@ class Original:
 
 
 def read(source: str | Path | Module | Archive) -> Original:
+    if model := read_model(source):
+        return Original(model, model.file)
     if isinstance(source, PathLike):
         return Original(read_text(Path(source)), str(source))
     return Original(source, source.file) if isinstance(source, Archive) else Original(source)
 
 
-def _size(content: str | Module | Archive) -> int:
+def _size(content: str | Module | Archive | ModelFile) -> int:
+    if isinstance(content, ModelFile):
+        return len(content.data)
     if isinstance(content, Archive):
         return sum(array.nbytes for array in content.arrays.values())
     if isinstance(content, Module):

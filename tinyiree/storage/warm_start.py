@@ -1,4 +1,4 @@
-"""Keeps what the default pipeline made of a text, so that the next compile skips the passes.
+"""Keeps what the default pipeline made of a source, so that the next compile skips the passes.
 
 A student's edit must always run. So the key holds tinyiree's own source, and nothing is kept or
 found once that source has changed under a running process, or for a back end from outside it.
@@ -13,6 +13,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
+from tinyiree.ir.model_files import ModelFile
 from tinyiree.storage import cache
 from tinyiree.storage.originals import Original
 from tinyiree.target import Target
@@ -31,7 +32,8 @@ _IMPORTED_SOURCE = _own_source()
 def entry_name(original: Original, target: Target, backend: object) -> str | None:
     """None if the work must not be kept."""
     text, printer = original.fingerprint(), type(backend)
-    if len(text) < SHORTEST_TEXT or not printer.__module__.startswith("tinyiree."):
+    is_quick = len(text) < SHORTEST_TEXT and not isinstance(original.content, ModelFile)
+    if is_quick or not printer.__module__.startswith("tinyiree."):
         return None
     if _own_source() != _IMPORTED_SOURCE:
         return None

@@ -27,6 +27,7 @@ from tinyiree.explore.pictures.stages import refuse_endless
 from tinyiree.explore.steps import Steps, count
 from tinyiree.ir import Module, Operation, Value
 from tinyiree.ir.memory import arena_range, inputs_and_outputs
+from tinyiree.ir.model_files import is_model, outline
 from tinyiree.passes.reproducer import as_error
 from tinyiree.runtime.graph import all_tasks
 
@@ -70,10 +71,11 @@ def page_data(trace: Steps) -> Json:
             "remarks": remarks,
             "rows": [[a and old[a], b and new[b]] for a, b in align(before, after)],
         }
+    text = trace._text or (outline(trace.module) if is_model(trace._file) else trace._text)
     data = {
-        "file": trace._file if trace._text and trace._file != "<string>" else f"@{trace.function}",
+        "file": trace._file if text and trace._file != "<string>" else f"@{trace.function}",
         "cpu": target.cpu if (target := trace.pipeline.target).name == "host" else target.name,
-        "source": list(_source(trace._text, listings[0], came_from, texts)),
+        "source": list(_source(text, listings[0], came_from, texts)),
         "roles": roles(trace.module),
         "stages": stages,
         "pictures": {name: _picture(trace, name) for name in PICTURES},
@@ -94,6 +96,12 @@ def _flat(listing: Listing) -> list[Line]:
     return [line for lines in listing.values() for line in lines]
 
 
+def _named(line: Line) -> str:
+    """An op of an imported model says which node or layer it is a part of."""
+    name = line.op and line.op.location and line.op.location.name
+    return f"{line.text}  // {name}" if name and line.text.lstrip().startswith("%") else line.text
+
+
 def _origins(line: Line, came_from: Origins) -> list[int]:
     if line.op:
         return came_from[line.op]
@@ -107,7 +115,7 @@ def _stage(
     lines, numbers = _flat(listing), first_numbers(trace, module)
     return {
         "counts": asdict(count(module)),
-        "lines": [texts.line(line.text, _origins(line, came_from)) for line in lines],
+        "lines": [texts.line(_named(line), _origins(line, came_from)) for line in lines],
         "numbers": {
             position: [numbers[value] for value in line.op.results if value in numbers]
             for position, line in enumerate(lines)
@@ -121,7 +129,7 @@ def _source(text: str | None, parsed: Listing, came_from: Origins, texts: Texts)
     if text is None:
         for line in _flat(parsed):
             lines = _origins(line, came_from)[:1]
-            yield {"number": lines[0] if lines else None, "line": texts.line(line.text, lines)}
+            yield {"number": lines[0] if lines else None, "line": texts.line(_named(line), lines)}
         return
     starts = {number for line in _flat(parsed) for number in _origins(line, came_from)}
     lines = []
@@ -173,7 +181,7 @@ def _executable(trace: Steps, last: Listing, came_from: Origins, texts: Texts) -
         calls = [op for op in module[name].body.walk() if op.name == "stream.dispatch"]
         for op, task in zip(calls, all_tasks(graph.steps)):
             lines = [
-                texts.line(each.text, _origins(each, came_from)) for each in last[op["callee"]]
+                texts.line(_named(each), _origins(each, came_from)) for each in last[op["callee"]]
             ]
             kernels[task.kernel] |= {"function": op["callee"], "dispatch": lines}
             tasks.append(_task(module, op, task.kernel, came_from) | {"function": name})

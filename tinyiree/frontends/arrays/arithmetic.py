@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tinyiree.ir.types import BF16, F16, F32, kind
+from tinyiree.ir.types import BF16, F16, F32, I32, kind
 from tinyiree.passes.decompose.notation import (
     Operand,
     Tensor,
@@ -21,6 +21,11 @@ from tinyiree.passes.decompose.notation import (
 def widened_type(dtype: np.dtype) -> np.dtype:
     """The type in which to compute. Rounding to 16 bits after every step would lose too much."""
     return F32 if dtype in (F16, BF16) else dtype
+
+
+def product_type(dtype: np.dtype) -> np.dtype:
+    """The type in which to add up products."""
+    return I32 if kind(dtype) in "iu" and dtype.itemsize < 4 else widened_type(dtype)
 
 
 def is_float(x: Tensor) -> bool:

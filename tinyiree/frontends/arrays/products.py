@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from tinyiree.frontends.arrays.arithmetic import widened_type
+from tinyiree.frontends.arrays.arithmetic import product_type, widened_type
 from tinyiree.frontends.arrays.reductions import reduce
 from tinyiree.frontends.arrays.shapes import flip, split_axis
 from tinyiree.frontends.arrays.windows import Window
@@ -19,7 +19,7 @@ from tinyiree.ir import TensorType
 from tinyiree.passes.decompose.notation import Tensor, exp, log, where
 
 
-def matmul(x: Tensor, y: Tensor) -> Tensor:
+def matmul(x: Tensor, y: Tensor, dtype: np.dtype | None = None) -> Tensor:
     """Multiplies the matrices in the last two axes. The other axes broadcast."""
     batch = np.broadcast_shapes(x.shape[:-2], y.shape[:-2])
     x = x.broadcast(batch + x.shape[-2:])
@@ -27,7 +27,7 @@ def matmul(x: Tensor, y: Tensor) -> Tensor:
     return x.apply(
         "dot_general",
         y,
-        type=TensorType((*x.shape[:-1], y.shape[-1]), widened_type(x.dtype)),
+        type=TensorType((*x.shape[:-1], y.shape[-1]), dtype or widened_type(x.dtype)),
         lhs_batching_dimensions=range(y.rank - 2),
         rhs_batching_dimensions=range(y.rank - 2),
         lhs_contracting_dimensions=[x.rank - 1],
@@ -67,6 +67,44 @@ def convolve(x: Tensor, kernel: Tensor, window: Window, groups: int) -> Tensor:
         [x.shape[0], kernel.shape[0], *places],
         window_strides=window.strides,
         padding=window.padding,
+        rhs_dilation=window.dilations,
+        feature_group_count=groups,
+    )
+
+
+def convolve_features_last(
+    x: Tensor,
+    kernel: Tensor,
+    window: Window,
+    groups: int = 1,
+    outputs: int = 0,
+    spread: Sequence[int] = (),
+) -> Tensor:
+    """For images that are (batch, *space, feature). Narrow integers are summed in i32.
+
+    The kernel has its output features on its first axis or, if `outputs` says so, on its last.
+    `spread` sets the image's elements that far apart.
+    """
+    space, last, spread = range(1, x.rank - 1), x.rank - 1, spread or [1] * window.rank
+    sizes = [(size - 1) * step + 1 for size, step in zip(x.shape[1:], spread)]
+    axes = zip(sizes, window.padding, window.spans, window.strides)
+    places = [(size + sum(edges) - span) // stride + 1 for size, edges, span, stride in axes]
+    return x.apply(
+        "convolution",
+        kernel,
+        type=TensorType((x.shape[0], *places, kernel.shape[outputs]), product_type(x.dtype)),
+        input_batch_dimension=0,
+        input_feature_dimension=last,
+        input_spatial_dimensions=space,
+        kernel_output_feature_dimension=outputs,
+        kernel_input_feature_dimension=last - outputs,
+        kernel_spatial_dimensions=space,
+        output_batch_dimension=0,
+        output_feature_dimension=last,
+        output_spatial_dimensions=space,
+        window_strides=window.strides,
+        padding=window.padding,
+        lhs_dilation=spread,
         rhs_dilation=window.dilations,
         feature_group_count=groups,
     )

@@ -14,6 +14,7 @@ from tinyiree.frontends.arrays.shapes import at_least, full, split
 from tinyiree.passes.decompose.notation import Tensor, loop
 
 Cell = Callable[..., list[Tensor]]
+Layer = Callable[[Tensor], Tensor]
 
 
 def _gates(x: Tensor, count: int) -> list[Tensor]:
@@ -49,9 +50,9 @@ def recur(
     cell: Cell,
     x: Tensor,
     state: Sequence[Tensor],
-    on_input: Linear,
-    on_output: Linear,
-    projection: Linear | None = None,
+    on_input: Layer,
+    on_output: Layer,
+    projection: Layer | None = None,
     *,
     backward: bool = False,
 ) -> list[Tensor]:

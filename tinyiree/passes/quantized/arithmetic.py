@@ -62,7 +62,7 @@ def accumulate(
     if input_zero:
         summed = weight_sums()
         correction = (numbers(summed, np.multiply(weight_zero, count)) - summed) * input_zero
-        bias = correction if bias is None else bias + correction
+        bias = correction if bias is None else correction + bias
     if np.any(weight_zero):
         summed = input_sums()
         products = products - summed * numbers(summed, weight_zero)
