@@ -1,6 +1,6 @@
 // Listings: long lists of code or remarks, of which only the rows near the screen are drawn.
 
-const CHUNK = 16; // rows that are drawn together
+const CHUNK = 10; // rows that are drawn together
 const CONTEXT = 2; // rows that stay unfolded on each side of one that matters
 
 /**
@@ -142,7 +142,7 @@ class Listing {
 
 const nearScreen = new IntersectionObserver(
   (entries) => entries.forEach(({ target, isIntersecting }) => isIntersecting && target.draw()),
-  { rootMargin: "600px", scrollMargin: "600px" },
+  { rootMargin: "250px", scrollMargin: "250px" },
 );
 
 /** For each row, the fold that holds it, if any does. A single row is not worth folding. */
