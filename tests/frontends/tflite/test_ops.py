@@ -1,5 +1,8 @@
 """Each builtin op against LiteRT's reference kernels. Integers must be equal, to the bit."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -17,7 +20,25 @@ def test_every_op_has_cases():
     assert CASES.keys() == RULES.keys()
 
 
+def test_the_docs_list_every_op():
+    page = (Path(__file__).parents[3] / "docs" / "tflite.md").read_text(encoding="utf-8")
+    table = page.partition("## Ops")[2].partition("###")[0]
+    assert sorted(re.findall(r"`([A-Z0-9_]+)`", table)) == sorted(RULES)
+
+
 @pytest.mark.parametrize("op", sorted(CASES))
 def test_an_op_gives_what_litert_gives(op, tmp_path):
     for graphs in models(op):
         assert_as_in_litert(tmp_path, *graphs, calls=3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "op",
+    ["AVERAGE_POOL_2D", "BATCH_MATMUL", "CONCATENATION", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED",
+     "QUANTIZE", "RESIZE_BILINEAR", "TRANSPOSE_CONV", "UNIDIRECTIONAL_SEQUENCE_LSTM", "WHILE"],
+)  # fmt: skip
+def test_kernels_give_it_too(op, tmp_path):
+    cases = models(op)
+    for graphs in dict.fromkeys([cases[len(cases) // 2], cases[-1]]):
+        assert_as_in_litert(tmp_path, *graphs, compiled=True)

@@ -66,7 +66,7 @@ def table(name, /, **fields):
     return made
 
 
-@dataclass
+@dataclass(eq=False)
 class Node:
     op: str | int
     inputs: list
@@ -76,7 +76,7 @@ class Node:
     intermediates: list = ()
 
 
-@dataclass
+@dataclass(eq=False)
 class Graph:
     nodes: list = field(default_factory=list)
     inputs: list | None = None  # by default, whatever nothing gives a value

@@ -28,6 +28,7 @@ from tinyiree.ir import Builder, Function, Module, Region, TensorType, Value
 from tinyiree.ir.constants import splat
 from tinyiree.ir.globals import make_global
 from tinyiree.ir.limits import MAX_NESTING, check_type
+from tinyiree.ir.remarks import counted
 from tinyiree.ir.rewriting import remove_dead_code
 from tinyiree.ir.verifier import verify
 from tinyiree.passes.decompose.notation import Tensor
@@ -57,7 +58,7 @@ def _arguments(graph: Graph, args: Sequence[Any]) -> tuple[Value, ...]:
     """Without `args`, an open axis has the size that the file suggests, which is mostly 1."""
     inputs = [graph.tensors[number] for number in graph.inputs]
     if args and len(args) != len(inputs):
-        raise Error(f"the model takes {len(inputs)} arguments, but got {len(args)}")
+        raise Error(f"the model takes {counted(len(inputs), 'argument')}, but got {len(args)}")
     shapes = [tuple(np.shape(x)) for x in args] or [each.shape for each in inputs]
     arguments = []
     for number, (declared, shape) in enumerate(zip(inputs, shapes)):
