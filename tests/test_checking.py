@@ -28,8 +28,8 @@ def run_check(tmp_path, text, *options):
 
 
 def test_each_test_is_judged_on_its_own(tmp_path):
-    text = doubling("right", [2, 4]) + doubling("wrong", [2, 5]) + doubling("tiny", [2, 4], "i4")
-    text += "func.func @helper(%x: tensor<i4>) { return }"
+    text = doubling("right", [2, 4]) + doubling("wrong", [2, 5]) + doubling("tiny", [2, 4], "i2")
+    text += "func.func @helper(%x: tensor<i2>) { return }"
     result = run_check(tmp_path, text)
     assert result.output.splitlines()[-1] == "1 passed, 1 failed, 1 unsupported"
     assert "at [1], got 4 but expected 5" in result.output
@@ -37,7 +37,7 @@ def test_each_test_is_judged_on_its_own(tmp_path):
 
 
 def test_split_files_keep_their_line_numbers(tmp_path):
-    text = doubling("same", [2, 4]) + "\n// -----\n" + doubling("same", [2, 4], "i4")
+    text = doubling("same", [2, 4]) + "\n// -----\n" + doubling("same", [2, 4], "i2")
     result = run_check(tmp_path, text, "--split-input-file")
     assert result.output.splitlines()[-1] == "1 passed, 0 failed, 1 unsupported"
     assert "tests.mlir:10:" in result.output

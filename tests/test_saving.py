@@ -16,7 +16,7 @@ from tinyiree import compiler
 from tinyiree.ir import Builder, Function, Module, Region
 from tinyiree.ir.constants import is_splat
 from tinyiree.ir.globals import make_global
-from tinyiree.ir.types import BOOL, ELEMENT_TYPES
+from tinyiree.ir.types import BOOL, ELEMENT_TYPES, I4, UI4
 from tinyiree.storage import archive, originals, warm_start
 
 # TEXT, saved after one call with [1, 1]. It must never be made again.
@@ -70,7 +70,7 @@ def test_constants_and_state_keep_every_bit(dtype, path):
     data = np.random.default_rng(0).integers(0, 256, (6, dtype.itemsize), np.uint8)
     data[0], data[1], data[1, -1] = 0xFF, 0, 0x80  # a NaN with a payload, and -0.0
     data[2], data[2, 0], data[2, -2:] = 0, 1, [0xF0, 0x7F][-dtype.itemsize :]  # signals, in f64
-    full = (data & 1 if dtype == BOOL else data).view(dtype).reshape(2, 3)
+    full = (data & {BOOL: 1, I4: 15, UI4: 15}.get(dtype, 255)).view(dtype).reshape(2, 3)
     splats = [np.broadcast_to(full[0, n, ...], (100, 100)) for n in range(3)]
     arrays = [full, full.T, full[:0], full[0, 0, ...], np.broadcast_to(full[0], (4, 3)), *splats]
     builder = Builder()

@@ -40,8 +40,8 @@ class Case:
         return f"// on {self.device}, without {self.without}, sanitize={self.sanitize}\n{self.text}"
 
 
-def draw_case(random, for_xla=False):
-    draft = Draft(random, for_xla)
+def draw_case(random, for_xla=False, narrow=False):
+    draft = Draft(random, for_xla, narrow)
     extend(draft, random.randint(1, 7))
     last = draft.any()
     used = {value for op in draft.builder.operations for value in op.inputs}

@@ -14,7 +14,18 @@ import ml_dtypes
 import numpy as np
 
 from tinyiree.ir import Builder, TensorType, Value
-from tinyiree.ir.types import BF16, ELEMENT_TYPES, F16, F32, I32, kind
+from tinyiree.ir.types import (
+    BF16,
+    BYTE_TYPES,
+    ELEMENT_TYPES,
+    F16,
+    F32,
+    I4,
+    I32,
+    UI4,
+    integer_range,
+    kind,
+)
 
 SMALL = 3  # the bound of fresh whole numbers
 LARGEST = 120_000  # elements in a tensor
@@ -28,6 +39,7 @@ class Draft:
     random: Random
     # XLA fuses a multiply with an add, and keeps extra bits of an f16. Its programs never round.
     for_xla: bool
+    narrow: bool = False  # mostly quantized types and four bits, which XLA does not get
     builder: Builder = field(default_factory=Builder)
     values: list[Value] = field(default_factory=list)  # those in scope
     arguments: dict[Value, np.ndarray] = field(default_factory=dict)
@@ -59,8 +71,8 @@ class Draft:
         return tuple(self.shuffled(shape))
 
     def dtype(self, kinds="biufc"):
-        dtypes = [*ELEMENT_TYPES.values(), *[F32] * 8, *[I32] * 2]
-        banned = (F16, BF16) if self.for_xla else ()
+        dtypes = [*ELEMENT_TYPES.values(), *[F32] * 8, *[I32] * 2, *[I4, UI4] * 8 * self.narrow]
+        banned = (F16, BF16, I4, UI4) if self.for_xla else ()
         return self.random.choice([d for d in dtypes if kind(d) in kinds and d not in banned])
 
     def array(self, shape, dtype, wild):
@@ -74,10 +86,10 @@ class Draft:
             special = numbers.choice(SPECIAL, shape)
             array = np.where(numbers.random(shape) < 0.1, special, 4 * numbers.normal(size=shape))
         elif wild:
-            limits = np.iinfo(dtype)
-            ends = numbers.choice(np.array([limits.min, limits.max], dtype), shape)
-            anything = numbers.integers(limits.min, limits.max, shape, dtype)
-            array = np.choose(numbers.integers(0, 3, shape), [array.astype(dtype), ends, anything])
+            limits, plain = integer_range(dtype), BYTE_TYPES.get(dtype, dtype)
+            ends = numbers.choice(np.array(limits, plain), shape)
+            anything = numbers.integers(*limits, shape, plain)
+            array = np.choose(numbers.integers(0, 3, shape), [array.astype(plain), ends, anything])
         with np.errstate(over="ignore"):
             return np.asarray(array).astype(dtype)
 

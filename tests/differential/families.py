@@ -5,9 +5,11 @@ import math
 import numpy as np
 
 from tests.differential.draft import LARGEST, SMALL
+from tests.differential.quantized import quantized_chain, quantized_product
 from tinyiree.ir import TensorType
 from tinyiree.ir.builder import as_tuple
-from tinyiree.ir.types import BOOL, I32, kind
+from tinyiree.ir.ops.numerics import bit_width
+from tinyiree.ir.types import BOOL, ELEMENT_TYPES, I32, integer_range, kind
 
 FAMILIES = []
 DIRECTIONS = ["EQ", "NE", "LT", "LE", "GT", "GE"]
@@ -23,7 +25,9 @@ def family(weight):
 
 def extend(draft, count):
     for _ in range(count):
-        results = as_tuple(draft.random.choice(FAMILIES)(draft))
+        is_narrow = draft.narrow and draft.chance(0.6)
+        choices = [quantized, quantized, dot_general, convolution] if is_narrow else FAMILIES
+        results = as_tuple(draft.random.choice(choices)(draft))
         draft.values += [value for value in results if value.size <= 4 * LARGEST and value.rank < 7]
 
 
@@ -96,10 +100,16 @@ def convert(draft):
 @family(1)
 def bitcast(draft):
     x, dtype = draft.any("iu"), draft.dtype("iu")
-    shape = (*x.shape, x.dtype.itemsize // dtype.itemsize)
-    if x.dtype.itemsize <= dtype.itemsize:
-        shape, dtype = x.shape, np.dtype(f"{dtype.kind}{x.dtype.itemsize}")
+    shape = (*x.shape, bit_width(x.dtype) // bit_width(dtype))
+    if bit_width(x.dtype) <= bit_width(dtype):
+        name = f"{'u' * (kind(dtype) == 'u')}i{bit_width(x.dtype)}"
+        shape, dtype = x.shape, ELEMENT_TYPES[name]
     return draft.builder.op("bitcast_convert", x, type=TensorType(shape, dtype))
+
+
+@family(2)
+def quantized(draft):
+    return () if draft.for_xla else quantized_chain(draft)
 
 
 @family(2)
@@ -294,7 +304,7 @@ def neutral(draft, name, dtype):
         return draft.whole(draft.of((), dtype), 100)
     low, high = (0, 1) if dtype == BOOL else (-np.inf, np.inf)
     if kind(dtype) in "iu":
-        low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+        low, high = integer_range(dtype)
     element = {"multiply": 1, "and": -1, "maximum": low, "minimum": high}.get(name, 0)
     return draft.note(draft.builder.full((), element, dtype), abs(element))
 
@@ -352,7 +362,7 @@ def argmax(draft):
         )
         return inner.op("select", wins, a, b), inner.op("select", wins, i, j)
 
-    lowest = np.iinfo(x.dtype).min if kind(x.dtype) in "iu" else -np.inf
+    lowest = integer_range(x.dtype)[0] if kind(x.dtype) in "iu" else -np.inf
     starts = draft.builder.full((), lowest, x.dtype), draft.builder.full((), 2**31 - 1, I32)
     region = draft.scalar_region([x.dtype, I32] * 2, better)
     return draft.builder.ops("reduce", x, places, *starts, regions=[region], dimensions=[axis])
@@ -414,6 +424,8 @@ def sort(draft):
 
 
 def products(draft, name, x, y, shape, terms, **attributes):
+    if not draft.for_xla and draft.chance(0.8 if draft.narrow else 0.1):
+        return quantized_product(draft, name, x, y, tuple(shape), terms, attributes)
     most = math.sqrt(draft.exact_up_to(x.dtype) / (terms + 1))
     x, y = draft.whole(x, most), draft.whole(y, most)
     wider = {"int8": "int32", "uint8": "int32", "float16": "float32", "bfloat16": "float32"}

@@ -14,12 +14,12 @@ import tinyiree
 from tests.differential.cases import assert_equal, check_kernels, draw_case, run_xla
 
 
-def run(seeds, xla=False):
+def run(seeds, xla=False, narrow=False):
     """How many programs were compared, and the seeds of those that failed."""
     # Native code runs in a second process, so that a crash does not end the run.
     worker, compared, failed = ProcessPoolExecutor(1, get_context("spawn")), 0, []
     for seed in seeds:
-        case = draw_case(Random(seed), for_xla=xla)
+        case = draw_case(Random(seed), xla, narrow)
         try:
             if not xla:
                 worker.submit(check_kernels, case).result()
@@ -44,8 +44,10 @@ def main():
     parser.add_argument("--seed", type=int, default=0, help="of the first program")
     parser.add_argument("--count", type=int, default=3000)
     parser.add_argument("--xla", action="store_true", help="compare the interpreter with XLA")
+    parser.add_argument("--narrow", action="store_true", help="mostly quantized types, and i4")
     options = parser.parse_args()
-    compared, failed = run(range(options.seed, options.seed + options.count), options.xla)
+    seeds = range(options.seed, options.seed + options.count)
+    compared, failed = run(seeds, options.xla, options.narrow)
     print(f"{compared} of {options.count} programs compared, {len(failed)} failed:", failed)
     return bool(failed)
 

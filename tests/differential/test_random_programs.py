@@ -27,6 +27,15 @@ def test_kernels_agree_on_evenly_drawn_programs():
     assert run(range(100)) == (100, [])
 
 
+def test_kernels_agree_on_quantized_programs():
+    assert run(range(12), narrow=True) == (12, [])
+
+
+@pytest.mark.slow
+def test_kernels_agree_on_more_quantized_programs():
+    assert run(range(12, 80), narrow=True) == (68, [])
+
+
 @settings(seeded, max_examples=100)
 @given(programs)
 def test_passes_keep_the_meaning_and_print_what_parses(case):

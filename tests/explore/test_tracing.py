@@ -168,7 +168,12 @@ def test_the_program_runs_no_pass_again():
 
 def test_a_trace_survives_a_failing_pass():
     trace = tinyiree.trace(LAYERS, pipeline=default_pipeline().replace("simplify", lambda m: 1 / 0))
-    assert [step.name for step in trace] == ["inline", "decompose", "unroll-loops"]
+    assert [step.name for step in trace] == [
+        "inline",
+        "lower-quantized",
+        "decompose",
+        "unroll-loops",
+    ]
     assert "the pass simplify raised ZeroDivisionError" in trace.error.message
     assert "ZeroDivisionError" in repr(trace) and "ZeroDivisionError" in str(trace)
     with pytest.raises(Error, match="ZeroDivisionError"):

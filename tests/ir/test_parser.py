@@ -281,9 +281,9 @@ def test_mistakes(line, cause):
     [
         (f"%0 = stablehlo.convert %x : ({T}) -> tensor<?xf32>", "fixed size"),
         (f"%0 = stablehlo.convert %x : ({T}) -> tensor<*xf32>", "fixed size"),
-        (f"%0 = stablehlo.convert %x : ({T}) -> tensor<2xi4>", "convert to i8"),
+        (f"%0 = stablehlo.convert %x : ({T}) -> tensor<2xi2>", "convert to i4"),
         (f"%0 = stablehlo.convert %x : ({T}) -> tensor<2xf8E4M3FN>", "convert to f16"),
-        ("%0 = stablehlo.abs %x : tensor<2x!quant.uniform<i8<-9:9>:f32, 0.5:3>>", "scales"),
+        ("%0 = stablehlo.abs %x : tensor<2x!quant.uniform<i8:f32:{0:2}, {0.5:3}>>", "scales"),
         ("%0 = stablehlo.optimization_barrier %x : !stablehlo.token", "host I/O"),
         ("%0 = stablehlo.create_token : !stablehlo.token", "host I/O"),
         (f'%0 = "sdy.manual_computation"(%x) : ({T}) -> {T}', "a single one"),
@@ -339,7 +339,7 @@ MIXED = """module {
     scf.for %i = %a to %b step %c { linalg.yield }  // }
     return
   } loc(#a)
-  func.func @small() { %0 = stablehlo.constant dense<1> : tensor<i4> return }
+  func.func @small() { %0 = stablehlo.constant dense<1> : tensor<i2> return }
   func.func @caller() { call @broken() : () -> () return }
   func.func private @broken() { ??? }
   func.func @invalid() { %0 = stablehlo.iota dim = 1 : tensor<2xi8> return }

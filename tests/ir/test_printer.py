@@ -97,7 +97,8 @@ def test_constants_keep_every_bit(element):
     rng = np.random.default_rng(0)
     builder = Builder()
     for shape in [(), (0, 2), (1,), *[(5, 20)] * 5, (101,), (20, 30)]:
-        bits = rng.integers(0, 2 if element == "i1" else 256, (*shape, dtype.itemsize), np.uint8)
+        end = {"i1": 2, "i4": 16, "ui4": 16}.get(element, 256)
+        bits = rng.integers(0, end, (*shape, dtype.itemsize), np.uint8)
         array = bits.view(dtype).reshape(shape)
         builder.constant(array)
         builder.constant(array.T)

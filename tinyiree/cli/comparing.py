@@ -4,7 +4,7 @@ import numpy as np
 
 from tinyiree.cli.notation import format_element, format_type
 from tinyiree.ir import Module, TensorType
-from tinyiree.ir.types import BF16, F16, F32, F64, kind
+from tinyiree.ir.types import BF16, BYTE_TYPES, F16, F32, F64, kind
 
 # Kernels add in another order than the oracle does. The error that this leaves in an element
 # depends on the size of the terms, so it is measured against the result's largest value.
@@ -23,6 +23,8 @@ def difference(
 
     If `absolute` is None, the bits must be the same, even of a zero or a NaN.
     """
+    if (got.dtype, expected.dtype) in BYTE_TYPES.items():  # as a .npy file holds four bits
+        got = got.astype(expected.dtype)
     if (got.shape, got.dtype) != (expected.shape, expected.dtype):
         return f"metadata is {format_type(got)}; expected {format_type(expected)}"
     if absolute is None:

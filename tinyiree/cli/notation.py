@@ -7,7 +7,8 @@ import numpy as np
 
 from tinyiree.errors import Error
 from tinyiree.ir.limits import MAX_ELEMENTS, MAX_RANK
-from tinyiree.ir.types import ELEMENT_NAMES, ELEMENT_TYPES, TensorType, kind
+from tinyiree.ir.ops.numerics import bit_width
+from tinyiree.ir.types import ELEMENT_NAMES, ELEMENT_TYPES, TensorType, integer_range, kind
 
 COMPLEX = {ELEMENT_TYPES["complex<f32>"]: "cf64", ELEMENT_TYPES["complex<f64>"]: "cf128"}
 NAMES = ELEMENT_NAMES | COMPLEX
@@ -70,8 +71,8 @@ def _parse_element(word: str, dtype: np.dtype) -> np.generic:
                 case "i" | "u":
                     number = int(word, 16 if "x" in word.lower() else 10)
                     # A signless integer may be written as unsigned: 200 is the i8 -56.
-                    holder = f"u{dtype.itemsize}" if number >= 0 else dtype
-                    return np.array(number, holder).view(dtype).flat[0]
+                    if integer_range(dtype)[0] <= number < (end := 2 ** bit_width(dtype)):
+                        return np.array(number % end, f"u{dtype.itemsize}").view(dtype).flat[0]
                 case "c" if re.fullmatch(f"[0-9a-fA-F]{{{2 * dtype.itemsize}}}", word):
                     return np.frombuffer(bytes.fromhex(word), dtype)[0]
                 case letter:

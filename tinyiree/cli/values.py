@@ -16,7 +16,7 @@ import numpy as np
 from tinyiree.cli.notation import format_type, parse_elements, parse_type, starts_with_number
 from tinyiree.errors import Error
 from tinyiree.ir.syntax.source import brief
-from tinyiree.ir.types import BF16, ELEMENT_NAMES, TensorType
+from tinyiree.ir.types import BF16, BYTE_TYPES, ELEMENT_NAMES, TensorType
 from tinyiree.storage.files import append_file, write_file
 
 NPY_MAGIC, ZIP_MAGIC = np.lib.format.MAGIC_PREFIX, b"PK\x03\x04"
@@ -144,7 +144,8 @@ def write_values(outputs: Iterable[tuple[str, np.ndarray]]) -> None:
         if key not in pending or not (appends or is_pipe):
             pending[key] = path, appends, io.BytesIO()
         if path.suffix.lower() == ".npy":
-            np.save(pending[key][2], array)
+            wide = BYTE_TYPES.get(array.dtype, array.dtype)  # the format has no i4 or ui4
+            np.save(pending[key][2], array.astype(wide, copy=False))
         else:
             pending[key][2].write(array.tobytes())
     for path, appends, data in pending.values():

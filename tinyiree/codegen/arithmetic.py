@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from tinyiree.codegen.loops import Element
+from tinyiree.codegen.loops import Element, constant
 from tinyiree.codegen.nest import Nest
 from tinyiree.errors import UnsupportedError
 from tinyiree.ir.core import Operation
-from tinyiree.ir.types import BF16, BOOL, F16, F32, F64, kind
+from tinyiree.ir.types import BF16, BOOL, BYTE_TYPES, F16, F32, F64, kind
 
 # The function of the tile language for each op: for any type, and then the exceptions by kind.
 FUNCTIONS = {
@@ -39,14 +39,19 @@ def in_memory(dtype: np.dtype) -> np.dtype:
 
 
 def _part(dtype: np.dtype) -> np.dtype:
-    return np.finfo(dtype).dtype if dtype.kind == "c" else dtype
+    return np.finfo(dtype).dtype if dtype.kind == "c" else BYTE_TYPES.get(dtype, dtype)
 
 
 def decode(nest: Nest, x: Element, dtype: np.dtype) -> Element:
+    if dtype in BYTE_TYPES:  # an argument or a result; `lower-quantized` leaves no others
+        sign = constant(8 * (kind(dtype) == "i"), x.dtype)
+        return nest.compute("-", nest.compute("^", encode(nest, x, dtype), sign), sign)
     return nest.compute(f"from_{HALVES[dtype]}", x, dtype=F32) if dtype in HALVES else x
 
 
 def encode(nest: Nest, x: Element, dtype: np.dtype) -> Element:
+    if dtype in BYTE_TYPES:
+        return nest.compute("&", x, constant(15, x.dtype))
     return nest.compute(f"to_{HALVES[dtype]}", x, dtype=in_memory(dtype)) if dtype in HALVES else x
 
 

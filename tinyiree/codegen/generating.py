@@ -14,6 +14,7 @@ from tinyiree.codegen.lowering import lower
 from tinyiree.codegen.python_source import identifier
 from tinyiree.errors import Error, MissingPassError, UnsupportedError
 from tinyiree.ir import Function, Module, Operation, Region, Value
+from tinyiree.ir.lowered import require_lowered
 from tinyiree.ir.memory import aligned, arena_range, inputs_and_outputs
 from tinyiree.ir.queries import CONTROL_FLOW
 from tinyiree.ir.types import ELEMENT_NAMES
@@ -127,6 +128,7 @@ class _Generator:
         )
 
     def kernel(self, function: Function, in_place: dict[int, int]) -> PrintedKernel:
+        require_lowered(function.body.walk())
         _refuse_missing_types(function, current())
         try:
             kernel = lower(function, in_place)

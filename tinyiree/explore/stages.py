@@ -124,10 +124,11 @@ def _alike(x: Any, y: Any) -> bool:
     return are_arrays and (x.shape, x.dtype) == (y.shape, y.dtype)
 
 
-def _signature(module: Module, function: str) -> list[list[str]]:
+def _signature(module: Module, function: str) -> list[list[tuple[Any, ...]]]:
+    """What a caller sees, to whom a quantized tensor is its stored integers."""
     body = module[function].body
     sides = ([value.type for value in side] for side in (body.arguments, body.results))
-    return [[type.shape_and_element for type in _tensors(side)] for side in sides]
+    return [[(type.shape, type.dtype) for type in _tensors(side)] for side in sides]
 
 
 def _tensors(types: Sequence[Type]) -> Iterator[TensorType]:

@@ -12,7 +12,16 @@ from tinyiree.errors import Error
 from tinyiree.ir.core import Function, Module
 from tinyiree.ir.definitions import suggestion
 from tinyiree.ir.globals import is_global, visible
-from tinyiree.ir.types import BF16, ELEMENT_NAMES, TensorType, TupleType, Type, kind
+from tinyiree.ir.types import (
+    BF16,
+    BYTE_TYPES,
+    ELEMENT_NAMES,
+    TensorType,
+    TupleType,
+    Type,
+    integer_range,
+    kind,
+)
 
 
 def select_function(module: Module, name: str | None) -> Function:
@@ -94,6 +103,11 @@ def _convert(given: Any, expected: Type) -> Any:
         array = _from_python(given, expected)
     else:
         array = _as_array(given)
+    if (expected.dtype, array.dtype) in BYTE_TYPES.items():  # NumPy by itself has no int4
+        low, high = integer_range(expected.dtype)
+        if array.size and not low <= array.min() <= array.max() <= high:
+            raise Error(f"its elements are not all from {low} to {high}")
+        array = array.astype(expected.dtype)
     if array.dtype != expected.dtype:
         element = ELEMENT_NAMES.get(array.dtype, array.dtype)
         raise Error(f"its elements are {element}; convert it with .astype('{expected.dtype}')")

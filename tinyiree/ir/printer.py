@@ -10,6 +10,7 @@ from tinyiree.ir.syntax.attributes import LAYOUTS, STRUCTS
 from tinyiree.ir.syntax.names import UniqueNames
 from tinyiree.ir.syntax.pretty import KEYWORDS, WINDOW_KEYWORDS
 from tinyiree.ir.syntax.spelling import bare, constant, dictionary, joined, quoted, record, symbol
+from tinyiree.ir.types import TensorType
 
 Attributes = dict[str, Any]
 
@@ -227,7 +228,7 @@ def _plain(printer: _Printer, op: Operation, rest: Attributes) -> str | None:
 
 def _constant(printer: _Printer, op: Operation, rest: Attributes) -> str | None:
     array = rest.pop("value")
-    if rest or (array.shape, array.dtype) != (op.result.shape, op.result.dtype):
+    if rest or TensorType(array.shape, array.dtype) != op.result.type:
         return None
     return f"{op.name} {constant(array, printer.elide)} : {op.result.type}"
 

@@ -37,11 +37,14 @@ def combiner(op: Operation) -> str | None:
 
 
 def subscripts(op: Operation) -> tuple[str, str, str]:
-    """An einsum or a dot_general as letters for the left, the right and the result: ik, kj, ij."""
+    """A product of matrices as letters for the left, the right and the result: ik, kj, ij."""
     if op.name == "stablehlo.einsum":
-        left, right, output = op["einsum_config"].replace("->", ",").split(",")
+        left, right, output = op["einsum_config"].replace(" ", "").replace("->", ",").split(",")
         return left, right, output
     lhs, rhs = op.operands
+    if op.name == "stablehlo.dot":
+        left, right = "ik"[-lhs.rank :], "kj"[: rhs.rank]
+        return left, right, left[:-1] + right[1:]
     if lhs.rank + rhs.rank > len(ascii_letters):
         message = f"{op.name} has more dimensions than there are letters; merge some with a reshape"
         raise UnsupportedError(message, op.location)

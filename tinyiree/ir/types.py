@@ -2,14 +2,16 @@
 
 import math
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import ml_dtypes
 import numpy as np
 
 ELEMENT_TYPES: dict[str, np.dtype] = {
     "i1": np.dtype(np.bool_),
+    "i4": np.dtype(ml_dtypes.int4),
     **{f"i{bits}": np.dtype(f"int{bits}") for bits in (8, 16, 32, 64)},
+    "ui4": np.dtype(ml_dtypes.uint4),
     **{f"ui{bits}": np.dtype(f"uint{bits}") for bits in (8, 16, 32, 64)},
     "bf16": np.dtype(ml_dtypes.bfloat16),
     **{f"f{bits}": np.dtype(f"float{bits}") for bits in (16, 32, 64)},
@@ -21,17 +23,48 @@ ELEMENT_NAMES: dict[np.dtype, str] = {dtype: name for name, dtype in ELEMENT_TYP
 BOOL, I32, I64, BF16, F16, F32, F64 = (
     ELEMENT_TYPES[name] for name in ("i1", "i32", "i64", "bf16", "f16", "f32", "f64")
 )
+I4, UI4 = ELEMENT_TYPES["i4"], ELEMENT_TYPES["ui4"]
+# An integer of four bits takes up a byte in memory, and is computed with as one of these.
+BYTE_TYPES: dict[np.dtype, np.dtype] = {I4: np.dtype(np.int8), UI4: np.dtype(np.uint8)}
 
 
 def kind(dtype: np.dtype) -> str:
-    """NumPy's letter for a kind of number (b, i, u, f or c), with bf16 counted as a float."""
-    return "f" if dtype == BF16 else dtype.kind
+    """NumPy's letter for a kind of number (b, i, u, f or c), also for the types that it lacks."""
+    return "f" if dtype == BF16 else BYTE_TYPES.get(dtype, dtype).kind
+
+
+def integer_range(dtype: np.dtype) -> tuple[int, int]:
+    limits = ml_dtypes.iinfo(dtype)
+    return int(limits.min), int(limits.max)
+
+
+@dataclass(frozen=True)
+class Quantization:
+    """How stored integers stand for floats: q means `(q - zero_point) * scale`."""
+
+    expressed: np.dtype  # the type of those floats
+    scales: tuple[float, ...]
+    zero_points: tuple[int, ...]
+    bounds: tuple[int, int]  # the least and the greatest integer that quantizing gives
+    axis: int | None = None  # each index along it has its own scale; or else one serves all
+
+    def spelled(self, storage: np.dtype) -> str:
+        name = ELEMENT_NAMES[storage].replace("ui", "u")
+        if self.bounds != integer_range(storage):
+            name += "<{}:{}>".format(*self.bounds)
+        pairs = ", ".join(
+            f"{np.format_float_positional(scale, trim='0')}:{zero}"
+            for scale, zero in zip(self.scales, self.zero_points)
+        )
+        rest = f", {pairs}" if self.axis is None else f":{self.axis}, {{{pairs}}}"
+        return f"!quant.uniform<{name}:{ELEMENT_NAMES[self.expressed]}{rest}>"
 
 
 @dataclass(frozen=True)
 class TensorType:
     shape: tuple[int, ...]
-    dtype: np.dtype
+    dtype: np.dtype  # if the tensor is quantized, that of its stored integers
+    quantization: Quantization | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         # A pass may compute a shape with NumPy, whose integers wrap and are not `int`s.
@@ -51,8 +84,13 @@ class TensorType:
         return self.size * self.dtype.itemsize
 
     @property
+    def element(self) -> str:
+        quantization = self.quantization
+        return quantization.spelled(self.dtype) if quantization else ELEMENT_NAMES[self.dtype]
+
+    @property
     def shape_and_element(self) -> str:
-        return "x".join([*map(str, self.shape), ELEMENT_NAMES[self.dtype]])
+        return "x".join([*map(str, self.shape), self.element])
 
     def __str__(self) -> str:
         return f"tensor<{self.shape_and_element}>"

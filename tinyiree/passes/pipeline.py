@@ -24,6 +24,7 @@ from tinyiree.passes.outline_dispatches import outline_dispatches
 from tinyiree.passes.pack_operands import pack_operands
 from tinyiree.passes.pad_convolutions import pad_convolutions
 from tinyiree.passes.plan_memory import plan_memory
+from tinyiree.passes.quantized import lower_quantized
 from tinyiree.passes.reproducer import command_for_pass, reproducible
 from tinyiree.passes.schedule import schedule
 from tinyiree.passes.simplify import simplify
@@ -42,6 +43,7 @@ Pass = Callable[[Module], Module]
 PHASES: dict[str, dict[str, Pass]] = {
     "input": {
         "inline": inline,  # first, so that no other pass has to look across a call
+        "lower-quantized": lower_quantized,  # early, so that no other pass meets such a type
         "decompose": decompose,  # a hundred ops become a few dozen
         "unroll-loops": unroll_loops,  # before folding, which then sees each trip's constants
         "simplify": simplify,

@@ -23,7 +23,7 @@ from tinyiree.ir.globals import LOAD, STORE, is_global, is_initializer, is_mutab
 from tinyiree.ir.parser import parse_with_resources
 from tinyiree.ir.syntax.source import brief
 from tinyiree.ir.syntax.spelling import Resource, constant, symbol
-from tinyiree.ir.types import BF16, BOOL, ELEMENT_NAMES, ELEMENT_TYPES, TensorType
+from tinyiree.ir.types import BF16, BOOL, BYTE_TYPES, ELEMENT_NAMES, ELEMENT_TYPES, TensorType
 from tinyiree.storage.files import replacing
 
 FORMAT, VERSION = "tinyiree", 1
@@ -121,8 +121,9 @@ def _as_splat(array: np.ndarray) -> np.ndarray:
 
 
 def _stored_type(dtype: np.dtype) -> np.dtype:
-    """NumPy's format has no bf16."""
-    return (np.dtype(np.uint16) if dtype == BF16 else dtype).newbyteorder("<")
+    """NumPy's format has no bf16, i4 or ui4, so their bits are stored."""
+    is_foreign = dtype == BF16 or dtype in BYTE_TYPES
+    return (np.dtype(f"u{dtype.itemsize}") if is_foreign else dtype).newbyteorder("<")
 
 
 def write(archive: Archive, path: Path) -> None:

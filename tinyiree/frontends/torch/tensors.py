@@ -7,9 +7,9 @@ import torch
 
 from tinyiree.errors import Error, UnsupportedError
 from tinyiree.ir import TensorType
-from tinyiree.ir.types import BF16, BOOL, ELEMENT_NAMES, F64, I64
+from tinyiree.ir.types import BF16, BOOL, BYTE_TYPES, ELEMENT_NAMES, F64, I64
 
-DTYPES = {getattr(torch, dtype.name): dtype for dtype in ELEMENT_NAMES}
+DTYPES = {getattr(torch, dtype.name): dtype for dtype in ELEMENT_NAMES if dtype not in BYTE_TYPES}
 # A number that is known only at run time, such as that of `x.item()`, is held as a scalar tensor.
 NUMBERS = {torch.SymBool: BOOL, torch.SymInt: I64, torch.SymFloat: F64}
 PYTHON_NUMBERS = bool, int, float, complex

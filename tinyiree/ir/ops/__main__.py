@@ -15,6 +15,7 @@ NumPy. An `mhlo` name works wherever StableHLO has the same op.
 
 Shapes are static, and may have rank 0 or empty dimensions. The element types are
 {types}.
+[Quantization](quantization.md) says which ops take quantized types too.
 
 The interpreter computes functions such as `exp`, and products of matrices, in double precision,
 and rounds the result once. So it does for a `reduce` or `reduce_window` that only adds narrower

@@ -21,7 +21,9 @@ DIRECTIONS = {
 
 
 def _usual_compare_type(op: Operation) -> str:
-    return {"b": "UNSIGNED", "u": "UNSIGNED", "i": "SIGNED"}.get(op.operands[0].dtype.kind, "FLOAT")
+    type = op.operands[0].tensor
+    letter = "f" if type.quantization else kind(type.dtype)
+    return {"b": "UNSIGNED", "u": "UNSIGNED", "i": "SIGNED"}.get(letter, "FLOAT")
 
 
 def _infer_compare(op: Operation) -> list[Type]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from tinyiree.errors import Error
 from tinyiree.ir.core import Operation, Region, Value
+from tinyiree.ir.ops.numerics import bit_width
 from tinyiree.ir.types import ELEMENT_NAMES, TensorType, Type, kind
 
 KIND_NAMES = {
@@ -132,9 +133,8 @@ def reducer_types(rule: str, name: str, body: Region, inputs: Sequence[Value]) -
     require_signature(rule, name, body, scalars * 2, scalars)
     for value, dtype in zip(inputs, dtypes):
         kinds = {kind(value.dtype), kind(dtype)}
-        promotable = (
-            len(kinds) == 1 or kinds == {"i", "u"}
-        ) and value.dtype.itemsize <= dtype.itemsize
+        is_as_wide = bit_width(value.dtype) <= bit_width(dtype)
+        promotable = is_as_wide and (len(kinds) == 1 or kinds == {"i", "u"})
         message = f"{name} works on {show(dtype)}, to which {value.type} cannot be promoted"
         require(promotable, rule, message)
     return dtypes

@@ -229,7 +229,8 @@ def scatter(op: Operation, frame: Frame, *operands: Array) -> list[Array]:
 
 
 def is_sum(body: Region) -> bool:
-    add = body.results[0].made_by("stablehlo.add")
+    """Whether it is a plain sum. One of quantized numbers rounds and saturates at each step."""
+    add = None if body.results[0].tensor.quantization else body.results[0].made_by("stablehlo.add")
     return len(body.operations) == 1 and add is not None and {*add.operands} == {*body.arguments}
 
 

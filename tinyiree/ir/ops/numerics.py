@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tinyiree.ir.types import BF16, F32, F64, kind
+from tinyiree.ir.types import BF16, BYTE_TYPES, F32, F64, integer_range, kind
 
 
 def widest(dtype: np.dtype) -> np.dtype:
@@ -20,7 +20,7 @@ def part_type(dtype: np.dtype) -> np.dtype:
 
 
 def bit_width(dtype: np.dtype) -> int:
-    return 1 if dtype.kind == "b" else 8 * dtype.itemsize
+    return 1 if dtype.kind == "b" else 4 if dtype in BYTE_TYPES else 8 * dtype.itemsize
 
 
 def as_unsigned(x: np.ndarray) -> np.ndarray:
@@ -41,6 +41,12 @@ def convert(x: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """Integers wrap and floats round. A float truncates and saturates to an integer; NaN is 0."""
     if x.dtype.kind == "c" and dtype.kind != "c":
         x = x.real
+    if x.dtype != dtype and x.dtype in BYTE_TYPES:
+        x = x.astype(BYTE_TYPES[x.dtype])
+    if x.dtype != dtype and dtype in BYTE_TYPES:
+        byte = convert(x, BYTE_TYPES[dtype])
+        byte = np.clip(byte, *integer_range(dtype)) if kind(x.dtype) == "f" else byte
+        return np.asarray(byte).astype(dtype)
     if kind(x.dtype) == "f" and dtype.kind in "iu":
         limits, wide = np.iinfo(dtype), widened(x)
         low, high = wide <= float(limits.min), wide >= float(limits.max)

@@ -187,7 +187,8 @@ def _infer_select_and_scatter(op: Operation) -> list[Type]:
     counts = tuple(map(window_count, sizes, op["window_dimensions"], op["window_strides"]))
     require_equal("C2", "the source's shape and the numbers of windows", source.shape, counts)
     require_signature("C9", "select", op.regions[0], [element] * 2, [scalar(BOOL)])
-    return [TensorType(operand.shape, *reducer_types("C10", "scatter", op.regions[1], [operand]))]
+    [dtype] = reducer_types("C10", "scatter", op.regions[1], [operand])
+    return [TensorType(operand.shape, dtype)]
 
 
 @define(

@@ -36,6 +36,8 @@ def read_global(
     type = read_type(spelled)
     if not isinstance(type, TensorType):
         raise UnsupportedError(f"@{name} must be a tensor: give each part of {type} its own global")
+    if type.quantization:
+        raise UnsupportedError(f"@{name} is quantized: store its integers, and use bitcast_convert")
 
     if initial is None and not mutable and syntax.name == "ml_program.global":
         raise Error(f"@{name} is not mutable, so it needs an initial value")

@@ -23,7 +23,6 @@ REFUSED = {
     r"|set_dimension_size": (
         "it serves dynamic shapes; export the program with a fixed size for every dimension"
     ),
-    r"uniform_(de)?quantize": "use integer tensors with explicit scales, or floats",
     r"rng": "its state is hidden; use stablehlo.rng_bit_generator, or jax.random with a key",
     r"torch_index_select": "use stablehlo.gather",
     r"unary_einsum": "use stablehlo.transpose and stablehlo.reduce",

@@ -9,6 +9,7 @@ import numpy as np
 from tinyiree.errors import Error
 from tinyiree.ir.constants import read_only
 from tinyiree.ir.definitions import suggestion
+from tinyiree.ir.ops.numerics import bit_width
 from tinyiree.ir.syntax.records import Span
 from tinyiree.ir.syntax.source import brief, without_comments, without_gaps
 from tinyiree.ir.types import BOOL, ELEMENT_NAMES, TensorType, kind
@@ -88,6 +89,8 @@ def _from_bytes(data: np.ndarray, type: TensorType, what: str, may_be_splat: boo
         if may_be_splat and data.size != type.size and data.size == (type.size + 7) // 8:
             data = np.unpackbits(data, count=type.size, bitorder="little")
         data = data != 0
+    elif bit_width(type.dtype) == 4:
+        data = data & 15  # each element has a byte, whose upper half means nothing
     if data.size == type.nbytes:
         return read_only(data.view(type.dtype).reshape(type.shape))
     if may_be_splat and data.size == type.dtype.itemsize:
@@ -130,7 +133,7 @@ def _check_outline(outline: str, element: str, type: TensorType) -> None:
 
 
 def _integers(words: list[str], dtype: np.dtype) -> np.ndarray:
-    bits = 1 if dtype == BOOL else 8 * dtype.itemsize
+    bits = bit_width(dtype)
     # MLIR's integers have no sign of their own, so 255 and -1 are the same i8.
     lowest = 0 if kind(dtype) == "u" else -(2 ** (bits - 1))
     patterns = []

@@ -8,6 +8,7 @@ import numpy as np
 from tinyiree.errors import Error, UnsupportedError
 from tinyiree.ir.definitions import suggestion
 from tinyiree.ir.limits import check_shape
+from tinyiree.ir.syntax.quantized import read_quantized
 from tinyiree.ir.syntax.source import brief, without_gaps
 from tinyiree.ir.types import ELEMENT_NAMES, ELEMENT_TYPES, BufferType, TensorType
 
@@ -15,8 +16,12 @@ SHAPED = re.compile(r"(tensor|memref)<((?:(?:\d++|\?|\*)x)*+)(.*)>", re.ASCII)
 
 # Valid types that we lack: a pattern, what they are called, and what to do instead.
 REFUSED = [
-    (r"!quant\..*", "quantized types", "use integer tensors with explicit scales, or floats"),
-    (r"[su]?i[1-7]", "sub-byte integers", "convert to i8 or ui8 before exporting"),
+    (r"!quant\..*", "quantized types of this kind", "use a tensor of !quant.uniform"),
+    (
+        r"[su]?i[1-35-7]",
+        "integers of this width",
+        "convert to i4, i8 or their like before exporting",
+    ),
     (r"f[468]E\w+|tf32", "floats of 8 bits or fewer, and tf32,", "convert to f16, bf16 or f32"),
     (r"!\w+\.token", "tokens", "remove the host I/O or the side effect that they order"),
     (r"index", "index values", "use i64"),
@@ -26,7 +31,7 @@ REFUSED = [
 
 # Names from NumPy and from the prose of the spec.
 OTHER_NAMES = {str(dtype): name for dtype, name in ELEMENT_NAMES.items()} | {
-    f"si{bits}": f"i{bits}" for bits in (8, 16, 32, 64)
+    f"si{bits}": f"i{bits}" for bits in (4, 8, 16, 32, 64)
 }
 
 
@@ -55,6 +60,8 @@ def read_type(text: str, scalars: bool = False) -> TensorType:
         raise Error(f"{brief(text)} is too large")
     shape = tuple(map(int, sizes))
     check_shape(shape)
+    if container == "tensor" and element.startswith("!quant.uniform<") and element.endswith(">"):
+        return TensorType(shape, *read_quantized(element, shape))
     return (TensorType if container == "tensor" else BufferType)(shape, read_element_type(element))
 
 

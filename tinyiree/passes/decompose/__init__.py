@@ -10,6 +10,7 @@ from tinyiree.errors import UnsupportedError
 from tinyiree.ir import Builder, Module, Operation, TensorType, Value, remark, rewrite
 from tinyiree.ir.builder import Results
 from tinyiree.ir.definitions import definition
+from tinyiree.ir.lowered import require_lowered
 from tinyiree.ir.rewriting import map_bodies
 from tinyiree.ir.updating import has_effect
 from tinyiree.passes.decompose import (  # noqa: F401  (importing a topic registers its rules)
@@ -79,6 +80,7 @@ def decompose(module: Module) -> Module:
             remark(op, f"decomposed {op.name} into {_summary(builder.operations[before:])}")
         return replacement
 
+    require_lowered(module.walk())
     module = rewrite(map_bodies(module, aggregates.flatten_signature), rule, repeat=True)
     _require_core(module)
     return module

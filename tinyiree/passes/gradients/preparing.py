@@ -12,12 +12,13 @@ from tinyiree.passes.decompose.notation import Tensor, where
 from tinyiree.passes.gradients.registry import in_other_ops, unbroadcast
 from tinyiree.passes.identities import splat_element
 from tinyiree.passes.inline import inline
+from tinyiree.passes.quantized import lower_quantized
 
 
 def prepare(module: Module, entry: Function) -> Module:
     """Leaves `entry` as the only public function, with the same results."""
     functions = (replace(each, public=each is entry) for each in module.functions)
-    module = rewrite(inline(Module(tuple(functions))), untuple, repeat=True)
+    module = rewrite(lower_quantized(inline(Module(tuple(functions)))), untuple, repeat=True)
     return rewrite(module, lambda op, builder: logistic(op, builder) or logaddexp(op, builder))
 
 
