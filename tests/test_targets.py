@@ -10,7 +10,7 @@ from click.testing import CliRunner
 import tinyiree
 from tests.passes.faults import NEGATE
 from tests.runtime.support import LAYER, ROOT, layer, matrix, run_script
-from tinyiree import target
+from tinyiree import samples, target
 from tinyiree.backends import DEVICES, backend_for
 from tinyiree.cli import main
 from tinyiree.codegen.generating import generate
@@ -143,3 +143,15 @@ def test_blame_shrink_and_check_find_a_fault_of_one_device(monkeypatch, tmp_path
     for device, status in (("faulty", 1), ("python", 0)):
         flags = ["check", str(tmp_path / "test.mlir"), f"--device={device}"]
         assert CliRunner().invoke(main, flags).exit_code == status
+
+
+def test_a_target_with_little_scratch_still_gets_a_softmax():
+    text, arguments = samples.load("softmax", 0)
+    pipeline = PIPELINE.for_target(replace(host(), scratch_bytes=16))
+    got = tinyiree.compile(text, pipeline)(*arguments)
+    np.testing.assert_allclose(got, tinyiree.interpret(text, *arguments), rtol=1e-5)
+
+
+def test_a_program_for_another_target_can_be_saved(tmp_path):
+    tinyiree.compile(LAYER, PIPELINE.for_target("neon"), "python").save(tmp_path / "a.tiree")
+    np.testing.assert_array_equal(tinyiree.load(tmp_path / "a.tiree")(matrix()), layer(matrix()))

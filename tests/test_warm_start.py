@@ -10,6 +10,7 @@ import tinyiree
 from tests.passes.running import program
 from tinyiree import compiler
 from tinyiree.backends import backend_for
+from tinyiree.codegen import bounds
 from tinyiree.storage import cache, warm_start
 from tinyiree.storage.originals import Original
 
@@ -100,3 +101,10 @@ def test_an_edit_to_a_pass_or_the_grammar_counts(tmp_path, file):
     before = cache.fingerprint(tmp_path)
     (tmp_path / file).write_text("new")
     assert cache.fingerprint(tmp_path) != before
+
+
+def test_the_sanitizer_warns_each_time(runs, monkeypatch):
+    monkeypatch.setattr(bounds, "faults", lambda kernel: [tinyiree.Error("planted")])
+    for _ in range(2):
+        with pytest.warns(RuntimeWarning, match="planted"):
+            tinyiree.compile(TEXT, sanitize=True)

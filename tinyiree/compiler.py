@@ -14,7 +14,7 @@ from tinyiree.ir import Module
 from tinyiree.ir.arguments import convert_path
 from tinyiree.passes.extensions import has_extensions
 from tinyiree.passes.interface import Interface, interface_of
-from tinyiree.passes.pipeline import Pipeline, checked, default_pipeline, refuse, run_steps
+from tinyiree.passes.pipeline import Pipeline, checked, refuse, run_steps
 from tinyiree.passes.progress import CompileTimes, Progress, Stopwatch, progress_bar
 from tinyiree.passes.thread_globals import thread_globals
 from tinyiree.program import Program
@@ -81,14 +81,15 @@ def compile(
     try:
         with progress_bar() as progress:
             original = originals.read(source)
-            is_custom = pipeline or has_extensions()  # a user's own code always runs
+            # A user's own code always runs, and the sanitizer always warns.
+            is_custom = pipeline or has_extensions() or sanitize
             entry = None if is_custom else warm_start.entry_name(original, passes.target, backend)
             translation = warm_start.recall_or_make(
                 entry, lambda: translate(original, passes, backend, progress)
             )
             require_memory(translation.constant_bytes)
             loaded = backend.load(translation.executable, workers or cores(), progress)
-        kept = original.kept() if pipeline in (None, default_pipeline()) else None
+        kept = original.kept() if passes == checked(None, passes.target) else None
         times = CompileTimes(
             time.perf_counter() - start, translation.seconds, loaded.kernel_seconds
         )

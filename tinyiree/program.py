@@ -79,7 +79,7 @@ class Program(_BoundToProcess):
 
     @property
     def kernel_files(self) -> dict[str, Path]:
-        """Where the Python source of each kernel is."""
+        """Where the source of each kernel is."""
         for kernel in self._device.kernels:
             kernel_files.write(kernel)
         return {kernel.name: kernel_files.path(kernel) for kernel in self._device.kernels}

@@ -26,7 +26,7 @@ class Target:
     first_cache_bytes: int = 32 * 1024  # of one core, at least
     second_cache_bytes: int = 256 * 1024
     scratch_bytes: int = 256 * 1024  # the most that a kernel may use on one worker
-    missing_types: tuple[str, ...] = ()  # such as "f64"; a kernel that holds one is refused
+    missing_types: tuple[str, ...] = ()  # such as "f64"; an op on one is refused
     # The instructions, in LLVM's spelling. Only a back end that uses LLVM reads these.
     triple: str = ""
     cpu: str = "generic"

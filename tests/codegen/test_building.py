@@ -54,3 +54,8 @@ def test_a_helper_that_cannot_start_does_no_harm(tmp_path, monkeypatch):
     monkeypatch.setattr(building, "CHARACTERS_WORTH_A_HELPER", 1)
     monkeypatch.setattr(sys, "executable", str(tmp_path / "missing"))
     assert tinyiree.compile(DOUBLE)(np.ones((4, 6), np.float32)).sum() == 48
+
+
+def test_sys_path_may_hold_a_path_object(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path, tmp_path])
+    assert tinyiree.compile(DOUBLE)(np.ones((4, 6), np.float32)).sum() == 48

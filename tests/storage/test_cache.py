@@ -142,3 +142,14 @@ def test_two_processes_fill_one_cache_and_a_third_needs_no_numba(folder):
     assert [finish(process).split()[0] for process in both] == ["True", "True"]
     assert not list(folder.rglob("*.partial"))
     assert finish(start(script)) == "True False\n"
+
+
+def test_nothing_is_kept_once_the_compiler_has_been_edited_even_if_that_is_undone(
+    folder, monkeypatch
+):
+    monkeypatch.setattr(objects, "_SOURCES_SEEN", set(objects._SOURCES_SEEN))
+    with monkeypatch.context() as patch:
+        patch.setattr(objects, "_own_source", lambda: (b"edited",))
+        assert_works()
+    assert_works()
+    assert not list(folder.glob("kernels/*.o"))

@@ -14,8 +14,8 @@ from tinyiree.codegen.updates import TEMPLATES
 from tinyiree.ir.core import Function, Operation, Region, Value, users
 from tinyiree.ir.queries import CONTRACTIONS, EXPENSIVE, interior
 from tinyiree.passes.plans import Kind, Plan
+from tinyiree.target import current
 
-LONGEST_KEPT_ROW = 8192  # elements; a longer one would fall out of the first-level cache
 MOST_KEPT_ROWS = 4
 
 Outputs = Sequence[tuple[Buffer, Value]]
@@ -40,11 +40,11 @@ def lower(function: Function, in_place: Mapping[int, int]) -> Kernel:
         if plan.kind is Kind.UPDATE and plan.root and outputs[0][1] in plan.root.results:
             _update(elements, plan.root, outputs)
         else:
-            parts = (
+            corner = (
                 unflatten(as_index(workgroup), grid) if workgroup.high else [Index()] * len(grid)
             )
             interiors = _inside_borders(elements, body, outputs, as_index(workgroup))
-            _visit_tiles(elements, body, plan, interiors, parts)
+            _visit_tiles(elements, body, plan, interiors, corner)
     buffers = (*parameters, *nest.scratch)
     return Kernel(function.name, workgroup, buffers, nest.blocks[0].statements, function.location)
 
@@ -88,12 +88,15 @@ def _fill_border(elements: Elements, buffer: Buffer, pad: Operation) -> None:
 
 
 def _visit_tiles(
-    elements: Elements, body: Region, plan: Plan, outputs: Outputs, parts: Sequence[Index]
+    elements: Elements, body: Region, plan: Plan, outputs: Outputs, corner: Sequence[Index]
 ) -> None:
-    """Each point of the loops owns an equal stretch of each result: an element, or a row."""
+    """Each point of the loops owns an equal stretch of each result: an element, or a row.
+
+    `corner` is this workgroup's place in the grid of workgroups.
+    """
     axes = [
         Axis(plan.loops[d], plan.tile[d], d == plan.lanes, plan.workgroup[d], part)
-        for d, part in zip(plan.order, parts)
+        for d, part in zip(plan.order, corner)
     ]
     for found in tiles(elements.nest, axes):
         point = flatten([found[plan.order.index(d)] for d in range(len(axes))], plan.loops)
@@ -105,16 +108,19 @@ def _visit_tiles(
 
 def _compute_ahead(elements: Elements, body: Region, point: Index, points: int) -> None:
     """Sums go first, while all registers are free. A costly row that is read twice is kept."""
-    nest, used_by = elements.nest, users(body)
+    nest, used_by, target = elements.nest, users(body), current()
+    # A row of f32 must stay in the first-level cache, and all rows must fit even if they are f64.
+    longest = min(target.first_cache_bytes // 4, target.scratch_bytes // (8 * MOST_KEPT_ROWS))
     for op in body.operations:
         value, length = op.result, op.result.size // points
         if op.name in (*CONTRACTIONS, "stablehlo.reduce") and value.size == points:
-            elements.at(value, unflatten(point, value.shape))
+            elements.at(value, unflatten(point, value.shape))  # emitted here, and remembered
         elif (
             op.name in EXPENSIVE
             and len(used_by[value]) > 1
-            and (point.shape, value.size % points) == ((1, 1), 0)
-            and 1 < length <= LONGEST_KEPT_ROW
+            and point.shape == (1, 1)  # the tile is a single point,
+            and value.size % points == 0  # which owns a whole row
+            and 1 < length <= longest
             and len(elements.kept) < MOST_KEPT_ROWS
         ):
             row = nest.allocate(arithmetic.in_registers(value.dtype), length)

@@ -109,7 +109,10 @@ def block_for_cache(plan: Plan, op: Operation, count: int) -> tuple[Plan, int]:
     """Cuts a large matmul so that what a workgroup reads again and again stays in the cache.
 
     The *wide* operand runs along the lanes, and each row of tiles reads all of it. The *narrow* one
-    runs down the rows. Returns the plan, and how many workgroups to cut it into in the end.
+    runs down the rows. At 512x512 in f32, each takes 1 MB, or 6 blocks of 192 KiB. So the result is
+    cut into 6 *panels* of columns here, and must end as at least 36 workgroups.
+
+    Returns the plan, and `count`, raised to that number.
     """
     if plan.lanes < 0 or op.name == "stablehlo.convolution":
         return plan, count

@@ -61,7 +61,7 @@ def listings(kernel: PrintedKernel, target: Target) -> dict[str, str]:
             module = objects.optimize(text, target)
             code = {"llvm": str(module)}
             code["assembly"] = objects.machine_for(target).emit_assembly(module)
-        cache.put(name, entry := json.dumps(code).encode())
+        objects.keep(name, entry := json.dumps(code).encode())
     return json.loads(entry)
 
 
@@ -78,7 +78,7 @@ def _object_code(kernel: PrintedKernel, target: Target) -> Object:
         start = time.perf_counter()
         code = objects.assemble(_to_llvm(kernel.text, kernel_files.path(kernel), target), target)
         seconds = time.perf_counter() - start
-    cache.put(name, struct.pack("d", seconds) + code)
+    objects.keep(name, struct.pack("d", seconds) + code)
     return Object(code, seconds)
 
 
@@ -109,7 +109,7 @@ def _helpers(missing: Sequence[PrintedKernel], target: Target) -> Iterator[None]
     """
     worth_it = sum(len(each.text) for each in missing) // CHARACTERS_WORTH_A_HELPER
     count = int(min(worth_it, cores() - 1, memory_bytes() / BYTES_FOR_A_PROCESS - 1))
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
     command = [sys.executable, "-P", "-m", __name__]  # -P: no imports from the user's folder
     helpers = []
     try:

@@ -2,6 +2,7 @@
 
 import ctypes
 import sys
+import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache as once
@@ -21,25 +22,40 @@ from tinyiree.target import Target, host
 EntryType = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 4)
 
 _LOCK = lock_against_forks()
+# Any thread may drop a function at any time, but its engine must be freed under the lock.
+_dropped_engines: list[llvm.ExecutionEngine] = []
 
 
 @contextmanager
 def exclusively() -> Iterator[None]:
     """Numba and LLVM keep tables that another thread, a fork or a Ctrl-C would find half made."""
     with _LOCK, uninterrupted():
+        _dropped_engines.clear()
         yield
 
 
 def key(source: str, target: Target) -> str:
     """A name for the object code of `source`. It changes with all that has a hand in making it."""
     instructions = target.triple, target.cpu, target.features, target.vector_bytes
-    return cache.key(source, instructions, _toolchain())
+    return cache.key(source, instructions, _TOOLCHAIN)
 
 
-@once
-def _toolchain() -> tuple[object, ...]:
-    folders = Path(__file__).parent, Path(tiles.__file__).parent
-    return sys.version, version("numba"), version("llvmlite"), *map(cache.fingerprint, folders)
+def keep(name: str, data: bytes) -> None:
+    """Fills the cache, unless a student has edited the compiler under this process.
+
+    Part of it is imported late, so the code might then be other than its key says.
+    """
+    _SOURCES_SEEN.add(_own_source())
+    if len(_SOURCES_SEEN) == 1:
+        cache.put(name, data)
+
+
+def _own_source() -> tuple[bytes, ...]:
+    return tuple(cache.fingerprint(Path(file).parent) for file in (__file__, tiles.__file__))
+
+
+_SOURCES_SEEN = {_own_source()}
+_TOOLCHAIN = sys.version, version("numba"), version("llvmlite"), *_SOURCES_SEEN
 
 
 def _machine(triple: str, cpu: str, features: str) -> llvm.TargetMachine:
@@ -77,7 +93,7 @@ def assemble(text: str, target: Target) -> bytes:
 
 
 class NativeFunction:
-    """The `entry` of an object file. Its code is freed along with this object, so whoever keeps
+    """The `entry` of an object file. Its code is freed after this object, so whoever keeps
     the address must keep the object."""
 
     def __init__(self, code: bytes, imports: Mapping[str, Any] | None = None) -> None:
@@ -88,6 +104,7 @@ class NativeFunction:
                 llvm.add_symbol(name, ctypes.cast(function, ctypes.c_void_p).value)
             machine = _machine(here.triple, here.cpu, here.features)  # the engine takes it over
             self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+            weakref.finalize(self, _dropped_engines.append, self._engine)
             self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
             self._engine.finalize_object()
             self.address = self._engine.get_function_address("entry")

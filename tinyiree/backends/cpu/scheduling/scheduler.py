@@ -7,6 +7,8 @@ overlap.
 
 The leader closes the door and waits for the helpers to leave before it returns to Python. So
 whenever Python can see a Ctrl-C, nobody is touching the call's memory.
+
+Each function is compiled alone, so one calls another by its address: `call(job.work, ...)`.
 """
 
 from tinyiree.backends.cpu.scheduling.atomics import (
@@ -41,12 +43,15 @@ def lead(job: Job, door: Door, is_first_slice: int) -> int:
             spins = 0
             while load(door.inside):
                 spins = spin(spins, door.patience)
-        if not is_finished or not block.successor_count:
-            return is_finished
+        if not is_finished:
+            return 0  # out of time. The counters say where the next slice is to go on
+        if not block.successor_count:
+            return 1
 
         choice = read_unsigned(block.bindings[0], block.choice_bytes) if block.choice_bytes else 0
         job.block = block.successors[min(choice, block.successor_count - 1)]
         job.budget -= block.cost
+        # Counters are reset on the way into a block. That is why the entry block has no tasks.
         for task in job.block.tasks:
             task.finished.value = 0
             for part in task.parts:

@@ -99,7 +99,7 @@ class Tables:
     kernels: Sequence[NativeFunction]
     workers: int
     tasks: dict[graph.Task, Task] = field(default_factory=dict)
-    # What each record's `bindings` must hold. Each call turns these places into addresses.
+    # What each record's `bindings` must hold. `Execution` turns these places into addresses.
     places: dict[Task | Block, Sequence[Place]] = field(default_factory=dict)
 
     def entry(self, steps: Sequence[Step]) -> Block:

@@ -32,7 +32,7 @@ def _object_code(name: str) -> bytes:
         from tinyiree.backends.cpu.scheduling import compiling, scheduler  # these import Numba
 
         code = objects.assemble(compiling.to_llvm(getattr(scheduler, name)), host())
-        cache.put(entry, code)
+        objects.keep(entry, code)
     return code
 
 
