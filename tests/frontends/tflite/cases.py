@@ -701,6 +701,25 @@ def loop(op, random):
     body.outputs = [after, rows, body.add("ADD_N", [total, row, again], total.like())]
     yield main, condition, body
 
+    # Keras replaces row n of its outputs by joining what lies before and after it.
+    start = [constant([0]), *state()[1:]]
+    main = single(op, start, state(), "While", cond_subgraph_index=1, body_subgraph_index=2)
+    body = Graph(inputs=state())
+    count, rows, total = body.inputs
+    after = body.add("ADD", [count, constant([1])], count.like())
+    size, corner = (
+        body.add("CONCATENATION", [x, constant([n])], INDEX.like(shape=(2,)), "Concatenation")
+        for x, n in [(count, -1), (after, 0)]
+    )
+    total = body.add("SIN", [total], total.like())
+    parts = [
+        body.add("SLICE", [rows, constant([0, 0]), size], Tensor()),
+        body.add("EXPAND_DIMS", [total, constant(0)], Tensor((1, 3))),
+        body.add("SLICE", [rows, corner, constant([-1, -1])], Tensor()),
+    ]
+    body.outputs = [after, body.add("CONCATENATION", parts, rows.like(), "Concatenation"), total]
+    yield main, condition, body
+
 
 @cases("CALL_ONCE VAR_HANDLE READ_VARIABLE ASSIGN_VARIABLE")
 def resources(op, random):

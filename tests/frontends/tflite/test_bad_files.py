@@ -10,7 +10,7 @@ from tests.frontends.tflite.cases import WINDOWS, drawn
 from tests.frontends.tflite.mobilenet import small_mobilenet
 from tests.frontends.tflite.mutating import mutate, structure
 from tests.frontends.tflite.test_ops import CASES, models
-from tests.frontends.tflite.writing import Graph, Tensor, constant, single, table, to_bytes
+from tests.frontends.tflite.writing import VALID, Graph, Tensor, constant, single, table, to_bytes
 from tinyiree.frontends.tflite import from_bytes
 from tinyiree.ir import Module
 
@@ -91,6 +91,31 @@ def test_the_cause_is_named(message):
     with pytest.raises(tinyiree.Error, match=f"(?s)m.tflite.*{message}") as caught:
         from_bytes(to_bytes((UNSUPPORTED | INVALID)[message]), "m.tflite")
     assert isinstance(caught.value, tinyiree.UnsupportedError) == (message in UNSUPPORTED)
+
+
+def test_an_open_shape_that_is_too_small_gets_advice():
+    x = Tensor((1, 1, 1, 2), fields={"shapeSignature": [1, 1, -1, 2]})
+    data = to_bytes(convolution(x, constant(np.ones((2, 1, 5, 2)), "float32"), padding=VALID))
+    with pytest.raises(
+        tinyiree.Error, match=r"(?s)window spans \[1, 5\].*give from_tflite arguments"
+    ):
+        from_bytes(data, "m.tflite")
+
+
+def test_a_loop_is_written_out_only_so_far():
+    count = Tensor((1,), "int32")
+    main = single(
+        "WHILE",
+        [constant([0])],
+        count.like(),
+        "While",
+        cond_subgraph_index=1,
+        body_subgraph_index=2,
+    )
+    forever = Graph(inputs=[count], outputs=[constant(True, "bool")])
+    growing = single("CONCATENATION", [count, constant([0])], count.like(), "Concatenation")
+    with pytest.raises(tinyiree.UnsupportedError, match="more than 10,000 nodes"):
+        from_bytes(to_bytes(main, forever, growing), "m.tflite")
 
 
 def test_a_name_cannot_write_to_the_terminal():

@@ -34,7 +34,8 @@ from tinyiree.ir.verifier import verify
 from tinyiree.passes.decompose.notation import Tensor
 
 MOST_ELEMENTS = 2**31 - 1  # in a tensor, since TFLite counts them in an int
-MOST_USES = 16  # of each graph, on average: nested calls could otherwise multiply without end
+MOST_REPEATS = 10_000  # nodes that are built once more, as loops are written out
+OPEN_SHAPES = "the file leaves a shape open. If that is the cause, give from_tflite arguments"
 
 
 def translate(model: Model, args: Sequence[Any]) -> Module:
@@ -45,6 +46,9 @@ def translate(model: Model, args: Sequence[Any]) -> Module:
         results = translator.run(0, builder, [Tensor(builder, each) for each in arguments])
     except Error as error:
         if error.location:
+            graph = model.graphs[0]
+            if not args and any(graph.tensors[number].open_axes for number in graph.inputs):
+                error.note = error.note or OPEN_SHAPES
             raise
         raise type(error)(f"{model.file}: {error.message}") from None
     body = Region(arguments, tuple(builder.operations), tuple(x.value for x in results))
@@ -76,67 +80,86 @@ class Translator:
     model: Model
     variables: Variables = field(default_factory=Variables)
     _running: list[int] = field(default_factory=list)
-    _uses: int = 0
+    _seen: set[int] = field(default_factory=set)
+    _repeats: int = 0
 
-    def run(self, graph: int, builder: Builder, inputs: Sequence[Tensor]) -> list[Tensor]:
+    def run(self, number: int, builder: Builder, inputs: Sequence[Tensor]) -> list[Tensor]:
         """Builds one of the model's graphs, and gives its results."""
-        graphs, self._uses = self.model.graphs, self._uses + 1
-        require(0 <= graph < len(graphs), f"there is no graph {graph}")
-        require(graph not in self._running, f"graph {graph} runs itself")
-        is_tangled = len(self._running) > MAX_NESTING // 2 or self._uses > MOST_USES * len(graphs)
-        refuse_if(is_tangled, "such deep nesting of graphs")
-        expected = len(graphs[graph].inputs)
-        require(len(inputs) == expected, f"graph {graph} takes {expected} tensors")
-        self._running.append(graph)
-        results = self._walk(graphs[graph], builder, inputs)
-        self._running.pop()
-        return results
+        require(0 <= number < len(self.model.graphs), f"there is no graph {number}")
+        require(number not in self._running, f"graph {number} runs itself")
+        refuse_if(len(self._running) > MAX_NESTING // 2, "such deep nesting of graphs")
+        graph, outer = self.model.graphs[number], builder.location
+        require(
+            len(inputs) == len(graph.inputs), f"graph {number} takes {len(graph.inputs)} tensors"
+        )
+        self._repeats += max(len(graph.nodes), 1) * (number in self._seen)
+        refuse_if(self._repeats > MOST_REPEATS, f"writing out more than {MOST_REPEATS:,} nodes")
+        self._seen.add(number)
 
-    def _walk(self, graph: Graph, builder: Builder, inputs: Sequence[Tensor]) -> list[Tensor]:
-        values: dict[int, Operand] = {}
-
-        def define(number: int, x: Tensor) -> Operand:
-            declared = graph.tensors[number]
-            _require_support(declared)
-            message = (
-                f"the tensor {declared.name} is declared as {declared.dtype}, but is {x.dtype}"
-            )
-            require(x.dtype == declared.dtype, message)
-            require(x.value.size <= MOST_ELEMENTS, f"{x.value.type} is too large for TFLite")
-            values[number] = Operand(builder, x.value, declared)
-            return values[number]
-
-        def read(number: int) -> Operand:
-            """A weight becomes a constant at its first use, so it has the location of its node."""
-            declared = graph.tensors[number]
-            if declared.is_variable and number not in graph.inputs:
-                name = self.variables.of_tensor(declared)
-                zeros = splat(zero_of(declared), declared.shape, declared.dtype)
-                self.variables.initial.setdefault(name, zeros)
-                return define(number, self.variables.load(builder, name))
-            if number in values:
-                return values[number]
-            elements = np.empty(0, declared.dtype) if 0 in declared.shape else declared.elements
-            _require_support(declared)
-            if elements is None:
-                raise Error(f"nothing gives the tensor {declared.name} a value")
-            return define(number, constant(builder, elements).reshape(*declared.shape))
-
-        outer = builder.location
-        for number, x in zip(graph.inputs, inputs):
-            define(number, x)
-        for node in graph.nodes:
-            builder.location = node.location
-            try:
-                operands = [None if number == ABSENT else read(number) for number in node.inputs]
+        scope = _Scope(graph, builder, self.variables)
+        for pair in zip(graph.inputs, inputs):
+            scope.define(*pair)
+        self._running.append(number)
+        try:
+            for node in graph.nodes:
+                builder.location = node.location
+                operands = [None if each == ABSENT else scope.read(each) for each in node.inputs]
                 call = Call(builder, node, graph.tensors, self.variables, self.run)
-                for number, x in zip(node.outputs, _apply(call, operands)):
-                    define(number, x)
-            except Error as error:
-                error.location = error.location or node.location
-                raise
-        builder.location = outer
-        return [read(number) for number in graph.outputs]
+                for pair in zip(node.outputs, _apply(call, operands)):
+                    scope.write(*pair)
+        except Error as error:
+            error.location = error.location or builder.location
+            raise
+        finally:
+            builder.location = outer
+            self._running.pop()
+        return [scope.read(each) for each in graph.outputs]
+
+
+@dataclass
+class _Scope:
+    """What each of a graph's tensors has become."""
+
+    graph: Graph
+    builder: Builder
+    variables: Variables
+    values: dict[int, Operand] = field(default_factory=dict)
+
+    def define(self, number: int, x: Tensor) -> Operand:
+        declared = self.graph.tensors[number]
+        _require_support(declared)
+        if x.dtype != declared.dtype:
+            raise Error(f"{declared.name} is declared as {declared.dtype}, but is {x.dtype}")
+        if x.value.size > MOST_ELEMENTS:
+            raise Error(f"{x.value.type} is too large for TFLite")
+        self.values[number] = Operand(self.builder, x.value, declared)
+        return self.values[number]
+
+    def write(self, number: int, x: Tensor) -> None:
+        if self.define(number, x).declared.is_variable:
+            self.variables.store(x, self._global(number))
+
+    def read(self, number: int) -> Operand:
+        """A weight becomes a constant at its first use, so it has the location of its node."""
+        declared = self.graph.tensors[number]
+        if declared.is_variable and number not in self.graph.inputs:
+            return self.define(number, self.variables.load(self.builder, self._global(number)))
+        if number in self.values:
+            return self.values[number]
+        _require_support(declared)
+        elements = np.empty(0, declared.dtype) if 0 in declared.shape else declared.elements
+        if elements is None:
+            raise Error(f"nothing gives the tensor {declared.name} a value")
+        return self.define(number, constant(self.builder, elements).reshape(*declared.shape))
+
+    def _global(self, number: int) -> str:
+        """A variable tensor starts as zeros."""
+        declared = self.graph.tensors[number]
+        name = self.variables.of_tensor(declared)
+        check_type(TensorType(declared.shape, declared.dtype))
+        zeros = splat(zero_of(declared), declared.shape, declared.dtype)
+        self.variables.initial.setdefault(name, zeros)
+        return name
 
 
 def _require_support(tensor: Declaration) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from tinyiree.errors import UnsupportedError
 from tinyiree.frontends.arrays.known import known
 from tinyiree.frontends.arrays.shapes import full
-from tinyiree.frontends.tflite.ops.table import Call, Operand, rule
+from tinyiree.frontends.tflite.ops.table import Call, Operand, refuse_if, rule
 from tinyiree.ir import Builder, Region, Value
 from tinyiree.ir.constants import splat
 from tinyiree.ir.globals import STORE
@@ -38,13 +38,29 @@ def repeat(call: Call, *state: Operand) -> list[Tensor]:
         return inner.reshape(goes_on, ())
 
     def body(inner: Builder, *carried: Value) -> list[Value]:
-        results = _run(call, options["body_subgraph_index"], inner, carried)
-        if [x.type for x in results] != [x.type for x in carried]:
-            raise UnsupportedError("a loop that changes the shape of a tensor is not supported")
-        return results
+        return _run(call, options["body_subgraph_index"], inner, carried)
 
-    regions = [call.builder.region([x.type for x in values], fill) for fill in (condition, body)]
-    return [Tensor(call.builder, x) for x in call.builder.ops("while", *values, regions=regions)]
+    builder, types = call.builder, [x.type for x in values]
+    try:
+        regions = [builder.region(types, fill) for fill in (condition, body)]
+        refuse_if([x.type for x in regions[1].results] != types, "a loop that changes a shape")
+        values = list(builder.ops("while", *values, regions=regions))
+    except UnsupportedError:
+        # Keras's recurrent layers cut their outputs at the counter, so shapes differ on each trip.
+        # If the counter is known, the trips can be written out.
+        while (goes_on := known(Tensor(builder, condition(builder, *values)))) is not None:
+            if not goes_on:
+                break
+            values = [_folded(builder, x) for x in body(builder, *values)]
+        else:
+            raise
+    return [Tensor(builder, x) for x in values]
+
+
+def _folded(builder: Builder, x: Value) -> Value:
+    """A counter becomes a constant, so that no trip has to work it out from the start."""
+    array = known(Tensor(builder, x)) if x.dtype.kind == "i" and x.size == 1 else None
+    return x if array is None else builder.constant(array)
 
 
 @rule("CALL_ONCE")

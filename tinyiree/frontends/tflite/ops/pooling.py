@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tinyiree.errors import Error
 from tinyiree.frontends.arrays.arithmetic import clip
 from tinyiree.frontends.arrays.known import positions
 from tinyiree.frontends.arrays.pooling import pool
@@ -42,6 +43,8 @@ def window_of(
         max(0, span - 1 - (size - 1) % stride) for size, span, stride in zip(image, spans, strides)
     ]
     padding = [(x // 2, x - x // 2) if options["padding"] == SAME else (0, 0) for x in lacking]
+    if options["padding"] == VALID and any(size < span - 1 for size, span in zip(image, spans)):
+        raise Error(f"its window spans {spans}, but its image is only {list(image)}")
     return Window(sizes, strides, padding, dilations)
 
 
