@@ -102,7 +102,8 @@ def test_an_open_shape_that_is_too_small_gets_advice():
         from_bytes(data, "m.tflite")
 
 
-def test_a_loop_is_written_out_only_so_far():
+def test_a_loop_is_written_out_only_so_far(monkeypatch):
+    monkeypatch.setattr("tinyiree.frontends.tflite.translating.MOST_REPEATS", 100)
     count = Tensor((1,), "int32")
     main = single(
         "WHILE",
@@ -114,7 +115,7 @@ def test_a_loop_is_written_out_only_so_far():
     )
     forever = Graph(inputs=[count], outputs=[constant(True, "bool")])
     growing = single("CONCATENATION", [count, constant([0])], count.like(), "Concatenation")
-    with pytest.raises(tinyiree.UnsupportedError, match="more than 10,000 nodes"):
+    with pytest.raises(tinyiree.UnsupportedError, match="more than 100 nodes"):
         from_bytes(to_bytes(main, forever, growing), "m.tflite")
 
 

@@ -77,10 +77,12 @@ def shift_right(x: Tensor, count: "Tensor | ArrayLike") -> Tensor:
 
 def rounding_shift(x: Tensor, count: "Tensor | ArrayLike") -> Tensor:
     """Divides by 2 ** count, to the nearest. Ties go away from zero."""
-    if not isinstance(count, Tensor) and not np.any(count):
+    if isinstance(count, Tensor):
+        mask = (x.like(1) << numbers(x, count)) - 1
+    elif np.any(count):
+        mask = numbers(x, (1 << np.asarray(count, I64)) - 1)
+    else:
         return x
-    count = numbers(x, count)
-    mask = (count.like(1) << count) - 1
     half = (mask >> 1) + (x < 0).astype(x.dtype)
     return shift_right(x, count) + ((x & mask) > half).astype(x.dtype)
 
