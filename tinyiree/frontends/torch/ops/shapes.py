@@ -151,7 +151,7 @@ def _strided_positions(
     return np.asarray(position[wanted])
 
 
-@rule("as_strided")
+@rule("as_strided as_strided_copy")
 def strided(
     call: Call, x: Tensor, shape: Sequence[int], strides: Sequence[int], offset: int | None
 ) -> Tensor:
