@@ -193,9 +193,12 @@ def test_cond_and_while_loop():
 
 def test_a_number_that_is_known_only_at_run_time():
     def model(x, i):
-        return x[:, i] * (i.item() % 3), x > i.item()
+        number = i.item()
+        torch._check(number < 0)  # torch 2.9 must know which end an index counts from
+        torch._check(number >= -3)
+        return x[:, number] * (number % 3), x > number
 
-    results = tinyiree.interpret(tinyiree.from_torch(model, X, torch.tensor(0), check=True), X, -1)
+    results = tinyiree.interpret(tinyiree.from_torch(model, X, torch.tensor(-2), check=True), X, -1)
     assert [each.tolist() for each in results] == [x.tolist() for x in model(X, torch.tensor(-1))]
 
 

@@ -61,16 +61,23 @@ def _own_definition(model: torch.nn.Module) -> Location | None:
 
 
 def _tidy_recurrent_layers(model: torch.nn.Module) -> ExitStack:
-    """An RNN keeps a list of its weights, which it renews while traced. Torch 2.9 forbids that."""
+    """Works round two faults of torch 2.9.
 
-    def restore(old: dict[str, Any], layer: torch.nn.Module, *_: Any) -> None:
+    It forbids an RNN to renew its list of weights while it is traced, which every RNN does. And it
+    traces the last state of an LSTM with one axis too many.
+    """
+
+    def tidy(old: dict[str, Any], layer: torch.nn.Module, args: Any, results: Any) -> Any:
         layer.__dict__.update(old)
+        if type(layer).forward is torch.nn.LSTM.forward and results[1][0].dim() == 4:
+            return results[0], tuple(state.squeeze(1) for state in results[1])
+        return results
 
     hooks = ExitStack()
     for layer in model.modules():
         if isinstance(layer, torch.nn.RNNBase):
             old = {key: x for key, x in vars(layer).items() if key.startswith("_flat_weight")}
-            hooks.enter_context(layer.register_forward_hook(partial(restore, old)))
+            hooks.enter_context(layer.register_forward_hook(partial(tidy, old)))
     return hooks
 
 
