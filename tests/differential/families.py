@@ -393,6 +393,9 @@ def select_and_scatter(draft):
     x = draft.whole(draft.any("iuf", rank=1, most=3000))
     if x.rank > 3:
         return ()
+    if draft.for_xla:  # among equal elements it may select another, so these all differ
+        distinct = np.random.default_rng(x.size).permutation(x.size).reshape(x.shape)
+        x = draft.given(distinct.astype(np.float32 if kind(x.dtype) == "f" else I32), x.size)
     attributes = window(draft, x, 2 if draft.chance(0.9) else 5)
     counts = [
         max(0, (size + sum(padding) - width) // stride + 1)
