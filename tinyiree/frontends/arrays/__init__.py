@@ -3,5 +3,5 @@
 They work on the `Tensor` of `passes/decompose/notation.py`, whose operators broadcast. Nothing here
 knows a framework, and nothing promotes element types, since each framework has its own rules.
 
-An axis may be negative. Images are laid out as (batch, feature, *space).
+An axis may be negative. Images are laid out as (batch, feature, *space), unless a name says not.
 """

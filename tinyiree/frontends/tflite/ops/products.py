@@ -1,22 +1,19 @@
-"""Convolutions and matrix products: of floats, of quantized tensors, or of floats with quantized
-weights. In that last, "hybrid" kind, LiteRT quantizes the floats as the model runs.
+"""Convolutions, matrix products and the Fourier transform.
 
-Images are laid out as (batch, height, width, feature), and results have their features last.
+Images are laid out as (batch, height, width, feature).
 """
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from tinyiree.frontends.arrays.arithmetic import clip, product_type
 from tinyiree.frontends.arrays.known import integers
 from tinyiree.frontends.arrays.pooling import pool
 from tinyiree.frontends.arrays.products import convolve_features_last, matmul
-from tinyiree.frontends.arrays.reductions import reduce
 from tinyiree.frontends.arrays.shapes import expand_dims, flip, pad
 from tinyiree.frontends.arrays.windows import Window
+from tinyiree.frontends.tflite.layers import DENSE, I16, Product, layer, quantize_rows
 from tinyiree.frontends.tflite.ops.pooling import over_features, window_of
 from tinyiree.frontends.tflite.ops.table import (
     FLOAT,
@@ -27,132 +24,14 @@ from tinyiree.frontends.tflite.ops.table import (
     require,
     rule,
 )
-from tinyiree.frontends.tflite.quantization import activate, finish, parameters, scale_of, zero_of
-from tinyiree.ir.types import F32, F64, I32
-from tinyiree.passes.decompose.notation import Tensor, maximum, minimum, where
+from tinyiree.frontends.tflite.quantization import finish, parameters, scale_of, zero_of
+from tinyiree.ir.types import F32, I32
+from tinyiree.passes.decompose.notation import Tensor
 from tinyiree.passes.quantized.arithmetic import (
     accumulate,
-    centred,
-    numbers,
     rescale,
-    rescale_once,
     sums,
 )
-
-I8, I16 = np.dtype(np.int8), np.dtype(np.int16)
-
-
-@dataclass(frozen=True)
-class Product:
-    """One way to multiply an input by weights."""
-
-    multiply: Callable[[Tensor, Tensor], Tensor]
-    features: int  # the weights' axis of output features; the others are summed over
-    # Σ x for each result, if that is cheap. Otherwise a zero point is taken off the weights.
-    input_sums: Callable[[Tensor], Tensor] | None = None
-    has_padding: bool = False  # with zeros, so the input's zero point must be taken off first
-
-    def accumulate(
-        self,
-        x: Tensor,
-        zero: int,
-        weights: Tensor,
-        weight_zero: np.ndarray | int,
-        bias: Tensor | None,
-    ) -> Tensor:
-        if (
-            self.has_padding
-            or x.dtype != weights.dtype
-            or (np.any(weight_zero) and not self.input_sums)
-        ):
-            x, zero = centred(x, zero, I16), 0
-            weights, weight_zero = centred(weights, weight_zero, I16), 0
-        input_sums = self.input_sums or (lambda x: x)
-        count = weights.value.size // weights.shape[self.features]
-        products = self.multiply(x, weights)
-        return accumulate(
-            products,
-            count,
-            zero,
-            weight_zero,
-            lambda: input_sums(x),
-            lambda: self.weight_sums(weights),
-            bias,
-        )
-
-    def weight_sums(self, weights: Tensor) -> Tensor:
-        return sums(weights, [axis for axis in range(weights.rank) if axis != self.features])
-
-
-def _weight_parameters(weights: Operand, product: Product) -> tuple[np.ndarray, int]:
-    refuse_if(weights.kind != QUANTIZED, f"a product with {weights.kind} weights ({weights.dtype})")
-    found = parameters(weights)
-    if not found.scales.ndim:
-        return found.scales, int(found.zero_points)
-    refuse_if(found.axis != product.features, f"a scale for each place along axis {found.axis}")
-    refuse_if(found.zero_points.any(), "a zero point for each channel")
-    return found.scales, 0
-
-
-def _quantize_rows(x: Tensor, symmetric: bool) -> tuple[Tensor, Tensor, Tensor | None]:
-    """x as i8, with a scale and perhaps a zero point for each place along its first axis."""
-    others = range(1, x.rank)
-    if symmetric:
-        reach = reduce("max", abs(x), others, keep=True)
-        reach = where(reach == 0, 127, reach)
-        return (x * (127 / reach)).apply("round_nearest_afz").astype(I8), reach / 127, None
-    low = minimum(reduce("min", x, others, keep=True), 0)
-    high = maximum(reduce("max", x, others, keep=True), 0)
-    scale = where(low == high, 1, (high - low) / 255)
-    zero = clip((-128 - low / scale).apply("round_nearest_afz"), -128, 127)
-    steps = (zero + x * (1 / scale)).apply("round_nearest_afz")
-    return clip(steps, -128, 127).astype(I8), scale, zero.astype(I32)
-
-
-def real_product(
-    product: Product, x: Tensor, weights: Operand, bias: Tensor | None, symmetric: bool
-) -> Tensor:
-    """Of floats, with float or quantized weights."""
-    if weights.kind == FLOAT:
-        result = product.multiply(x, weights)
-    else:
-        scales, _ = _weight_parameters(weights, product)  # LiteRT takes the weights as symmetric
-        signed = weights.bitcast(I8)  # the first converters called these uint8
-        steps, scale, zero = _quantize_rows(x, symmetric)
-        if zero is None:
-            total = product.multiply(steps, signed)
-        elif product.has_padding:
-            total = product.multiply(steps.astype(I16) - zero.astype(I16), signed.astype(I16))
-        else:
-            total = product.multiply(steps, signed) - zero * product.weight_sums(signed)
-        result = total.astype(F32) * (scale * numbers(scale, scales))
-    return result if bias is None else result + bias
-
-
-def _layer(
-    call: Call,
-    product: Product,
-    x: Tensor,
-    source: Operand,
-    weights: Operand,
-    bias: Operand | None,
-    activation: int,
-    symmetric: bool,
-) -> Tensor:
-    """x is the operand `source`, padded or reshaped."""
-    if bias is not None:
-        features = weights.shape[product.features]
-        require(bias.value.size == features, f"{features} features have {bias.value.size} biases")
-    offset = None if bias is None else bias.reshape(bias.value.size)
-    if source.kind == FLOAT:
-        return activate(real_product(product, x, weights, offset, symmetric), activation)
-
-    scales, weight_zero = _weight_parameters(weights, product)
-    total = product.accumulate(x, zero_of(source), weights, weight_zero, offset)
-    is_dense = call.node.op == "FULLY_CONNECTED"
-    ratio = scale_of(source) * scales.astype(F64) / scale_of(call.result)
-    require(ratio.max() < 2**25, f"its scales have the ratio {ratio.max():.3g}")
-    return finish((rescale_once if is_dense else rescale)(total, ratio), call.result, activation)
 
 
 def _convolution(
@@ -175,11 +54,11 @@ def _convolution(
         return pool("sum", expand_dims(sums(x, [3]), 3), over_features(window))
 
     product = Product(multiply, features, input_sums if groups == 1 else None)
-    scales = kernel.declared.quantization.scales if kernel.declared.quantization else 0
-    symmetric = table == "Conv2D" and groups == 1 and np.ptp(scales) == 0
-    return _layer(
-        call, product, image, x, kernel, bias, options["fused_activation_function"], bool(symmetric)
-    )
+    # Only LiteRT's oldest kernel for a dynamic range quantizes its input without a zero point.
+    has_one_scale = kernel.kind == FLOAT or not np.ptp(parameters(kernel).scales)
+    symmetric = has_one_scale and table == "Conv2D" and groups == 1
+    activation = options["fused_activation_function"]
+    return layer(call, product, image, x, kernel, bias, activation, symmetric)
 
 
 @rule("CONV_2D", FLOAT, QUANTIZED)
@@ -207,14 +86,7 @@ def transposed_convolution(
         return convolve_features_last(x, flip(kernel, [1, 2]), window, spread=forward.strides)
 
     product = Product(multiply, features=0, has_padding=True)
-    return _layer(call, product, x, x, kernel, bias, options["fused_activation_function"], False)
-
-
-DENSE = Product(
-    lambda x, weights: matmul(x, weights.swap_axes(0, 1), product_type(x.dtype)),
-    features=0,
-    input_sums=lambda x: expand_dims(sums(x, [1]), 1),
-)
+    return layer(call, product, x, x, kernel, bias, options["fused_activation_function"], False)
 
 
 @rule("FULLY_CONNECTED", FLOAT, QUANTIZED)
@@ -225,11 +97,9 @@ def fully_connected(
     refuse_if(options["weights_format"], "a shuffled format of weights")
     require(weights.rank == 2, "its weights must be a matrix")
     rows = x.reshape(x.value.size // weights.shape[1], weights.shape[1])
-    activation, symmetric = (
-        options["fused_activation_function"],
-        not options["asymmetric_quantize_inputs"],
-    )
-    result = _layer(call, DENSE, rows, x, weights, bias, activation, symmetric)
+    activation = options["fused_activation_function"]
+    symmetric = not options["asymmetric_quantize_inputs"]
+    result = layer(call, DENSE, rows, x, weights, bias, activation, symmetric)
     return result.reshape(*x.shape[:-1], weights.shape[0]) if options["keep_num_dims"] else result
 
 
@@ -243,7 +113,7 @@ def batch_matmul(call: Call, x: Operand, y: Operand) -> Tensor:
     require(y.kind == QUANTIZED, f"it cannot multiply {x.dtype} by {y.dtype}")
     if x.kind == FLOAT:
         rows = left.reshape(math.prod(left.shape[:-1]), left.shape[-1])
-        steps, scale, zero = _quantize_rows(rows, not options["asymmetric_quantize_inputs"])
+        steps, scale, zero = quantize_rows(rows, not options["asymmetric_quantize_inputs"])
         steps = steps.astype(I16) if zero is None else steps.astype(I16) - zero.astype(I16)
         total = matmul(steps.reshape(*left.shape), right.astype(I16), I32)
         return total.astype(F32) * (scale * scale_of(y)).reshape(*left.shape[:-1], 1)

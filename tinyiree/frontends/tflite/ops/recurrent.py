@@ -14,8 +14,8 @@ from tinyiree.frontends.arrays.recurrent import Cell, Layer, plain_cell, recur
 from tinyiree.frontends.arrays.reductions import reduce
 from tinyiree.frontends.arrays.shapes import expand_dims, split, split_axis
 from tinyiree.frontends.tflite import fixed_point
+from tinyiree.frontends.tflite.layers import DENSE, I8, I16, real_product
 from tinyiree.frontends.tflite.ops.casting import dequantize
-from tinyiree.frontends.tflite.ops.products import DENSE, real_product
 from tinyiree.frontends.tflite.ops.table import (
     FLOAT,
     QUANTIZED,
@@ -39,7 +39,6 @@ from tinyiree.passes.decompose.notation import Tensor, concatenate
 from tinyiree.passes.quantized.arithmetic import look_up, narrow, rescale, rounding_shift
 
 Options = Mapping[str, Any]
-I8, I16 = np.dtype(np.int8), np.dtype(np.int16)
 
 
 def _on_rows(layer: Layer) -> Layer:

@@ -10,6 +10,8 @@ from tinyiree.frontends.arrays.known import integers, known, positions
 from tinyiree.frontends.arrays.shapes import constant, expand_dims, full, split_axis, transpose
 from tinyiree.frontends.tflite.ops.table import (
     NUMBERS,
+    QUANTIZED,
+    QUANTIZED_16,
     Call,
     Operand,
     axis_of,
@@ -18,6 +20,7 @@ from tinyiree.frontends.tflite.ops.table import (
     rule,
 )
 from tinyiree.frontends.tflite.quantization import scale_of, zero_of
+from tinyiree.frontends.tflite.records import Declaration
 from tinyiree.ir.types import F32, I32
 from tinyiree.passes.decompose.notation import Tensor, concatenate, stack
 
@@ -123,25 +126,23 @@ def tile(call: Call, x: Operand, counts: Operand) -> Tensor:
     return shapes.tile(x, _sizes(counts, "its counts"))
 
 
+def _on_the_scale_of(result: Declaration, x: Operand) -> Tensor:
+    if not result.quantization or x.kind not in (QUANTIZED, QUANTIZED_16):
+        return x
+    if scale_of(x) == scale_of(result) and zero_of(x) == zero_of(result):
+        return x
+    refuse_if(x.dtype != np.uint8, f"joining {x.dtype} tensors of different scales")
+    ratio = scale_of(x) * (1 / np.float32(scale_of(result)))
+    steps = x.astype(F32) * float(ratio) + float(-zero_of(x) * ratio)
+    return clip(steps.apply("round_nearest_afz") + zero_of(result), 0, 255).astype(x.dtype)
+
+
 @rule("CONCATENATION")
 def join(call: Call, *parts: Operand) -> Tensor:
-    options, result = call.options("Concatenation"), call.result
+    options = call.options("Concatenation")
     refuse_if(options["fused_activation_function"], "a fused activation")
-
-    def on_the_results_scale(x: Operand) -> Tensor:
-        if not result.quantization or (scale_of(x), zero_of(x)) == (
-            scale_of(result),
-            zero_of(result),
-        ):
-            return x
-        refuse_if(x.dtype != np.uint8, f"joining {x.dtype} tensors of different scales")
-        ratio = scale_of(x) * (1 / np.float32(scale_of(result)))
-        steps = (x.astype(F32) * float(ratio) + float(-zero_of(x) * ratio)).apply(
-            "round_nearest_afz"
-        )
-        return clip(steps + zero_of(result), 0, 255).astype(x.dtype)
-
-    return concatenate([*map(on_the_results_scale, parts)], axis_of(options["axis"], parts[0].rank))
+    axis = axis_of(options["axis"], parts[0].rank)
+    return concatenate([_on_the_scale_of(call.result, x) for x in parts], axis)
 
 
 @rule("PACK")
