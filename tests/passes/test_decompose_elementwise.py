@@ -77,6 +77,8 @@ def test_erf_inv_in_f64_is_accurate_up_to_the_last_float_below_one():
 
 def test_erf_inv_in_f32_matches_xla():
     jax = pytest.importorskip("jax")
+    if "chlo.erf_inv" not in jax.jit(jax.lax.erf_inv).lower(0.5).as_text():
+        pytest.skip("this JAX writes out a formula of its own, and never runs XLA's")
     near_one = 1 - 2.0**-24 * np.arange(3000)
     x = np.concatenate([np.linspace(-1, 1, 20001), near_one, [2, np.nan]]).astype(np.float32)
     (got,) = run(lowered(one_op("chlo.erf_inv", x)), x)

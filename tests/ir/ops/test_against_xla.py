@@ -54,7 +54,10 @@ def test_complex_functions():
 def test_functions_of_two_arguments(name):
     finite = SPECIAL[np.isfinite(SPECIAL)] if name in ("zeta", "polygamma") else SPECIAL
     first = finite[finite >= 1] if name == "zeta" else finite  # below 1, the series diverges
-    agrees(getattr(lax, name), *np.meshgrid(first, finite), tolerance=2e-4)
+    x, y = np.meshgrid(first, finite)
+    # At digamma's pole, JAX 0.10 gives NaN, JAX 0.12 gives -inf, and SciPy follows the sign of 0.
+    is_agreed = (x != 0) | (y != 0) | (name != "polygamma")
+    agrees(getattr(lax, name), x[is_agreed], y[is_agreed], tolerance=2e-4)
 
 
 @pytest.mark.parametrize("dtype", [F16, BF16, F32], ids=str)

@@ -85,10 +85,13 @@ ON_UNIT_INTERVAL = (
     *(lax.neg, lax.sqrt, lax.rsqrt, lax.cbrt, lax.exp, lax.exp2, lax.expm1, lax.log, lax.log1p),
     *(lax.logistic, lax.sin, lax.cos, lax.tan, lax.tanh, lax.square, lax.asin, lax.acos, lax.atan),
     *(lax.sinh, lax.cosh, lax.asinh, lax.atanh, lambda x: lax.acosh(x + 1), lax.erf, lax.erfc),
-    *(lax.erf_inv, lax.lgamma, lax.digamma, lambda x: special.polygamma(2, x), jnp.log2),
+    *(lambda x: special.polygamma(2, x), jnp.log2),
     *(lambda x: x * jnp.floor(3 * x), lambda x: x * jnp.round(3 * x) * jnp.sign(x)),
     *(lambda x: x * (3 * x).astype(np.int32), lambda x: lax.reduce_precision(x, 5, 4)),
 )
+# JAX 0.12 writes these out as formulas that take floats apart into bits, which is refused.
+if "chlo.erf_inv" in jax.jit(lax.erf_inv).lower(0.5).as_text():
+    ON_UNIT_INTERVAL += (lax.erf_inv, lax.lgamma, lax.digamma)
 ACTIVATIONS = (
     *(jax.nn.softplus, jax.nn.log_sigmoid, jax.nn.sigmoid, jax.nn.silu, jax.nn.mish, jax.nn.elu),
     *(jax.nn.gelu, lambda x: jax.nn.gelu(x, approximate=False), jax.nn.leaky_relu, jax.nn.softmax),
