@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -77,23 +78,15 @@ def compile(
     is a warning in place of an error.
     """
     start, backend = time.perf_counter(), _choose_backend(device, workers, sanitize)
-    passes = checked(pipeline, backend.target)
     try:
         with progress_bar() as progress:
-            original = originals.read(source)
-            # A user's own code always runs, and the sanitizer always warns.
-            is_custom = pipeline or has_extensions() or sanitize
-            entry = None if is_custom else warm_start.entry_name(original, passes.target, backend)
-            translation = warm_start.recall_or_make(
-                entry, lambda: translate(original, passes, backend, progress)
-            )
+            translation, original = _translate_once(source, pipeline, backend, progress)
             require_memory(translation.constant_bytes)
             loaded = backend.load(translation.executable, workers or cores(), progress)
-        kept = original.kept() if passes == checked(None, passes.target) else None
         times = CompileTimes(
             time.perf_counter() - start, translation.seconds, loaded.kernel_seconds
         )
-        return Program(translation.interface, loaded, times, kept)
+        return Program(translation.interface, loaded, times, original)
     except MemoryError as error:
         raise Error(f"compiling this needs more memory than there is. {error}".strip()) from None
 
@@ -107,6 +100,24 @@ def load(
 ) -> Program:
     """Compiles a saved program for this machine. Its state is as it was when it was saved."""
     return compile(archive.read(convert_path(path)), None, device, workers, sanitize)
+
+
+def _translate_once(
+    source: str | Path | Module | archive.Archive,
+    pipeline: Pipeline | None,
+    backend: Backend,
+    progress: Progress,
+) -> tuple[Translation, Callable[[], Module] | None]:
+    """`translate`, with the cache around it. The source is put away before kernels need memory."""
+    passes, original = checked(pipeline, backend.target), originals.read(source)
+    # A user's own code always runs, and the sanitizer always warns.
+    is_custom = pipeline or has_extensions() or backend.is_sanitizer
+    entry = None if is_custom else warm_start.entry_name(original, passes.target, backend)
+    translation = warm_start.recall_or_make(
+        entry, lambda: translate(original, passes, backend, progress)
+    )
+    can_be_saved = passes == checked(None, passes.target)
+    return translation, original.kept() if can_be_saved else None
 
 
 def _choose_backend(device: str, workers: int | None, sanitize: bool) -> Backend:

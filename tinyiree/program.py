@@ -103,9 +103,8 @@ class CompiledFunction(_BoundToProcess):
 
     def __call__(self, *args: Any) -> Any:
         try:
-            results = [
-                *map(self._device.download, self._update(args) if self._writes else self._run(args))
-            ]
+            results = self._update(args) if self._writes else self._run(args)
+            results = list(map(self._device.download, results))
         except MemoryError as error:
             message = f"@{self._signature.name} needs more memory than there is. {error}".strip()
             raise Error(message, self._signature.location) from None

@@ -70,12 +70,13 @@ class Execution:
             return results
         with POOL.lock:
             door = POOL.door
+            is_busy = door.is_busy.words  # the short way, since a call may last only microseconds
             try:
-                door.is_busy.value, door.patience = 1, self._patience
+                is_busy[0], door.patience = 1, self._patience
                 POOL.wake(self._workers - 1)
                 self._run(door)
             finally:
-                door.is_busy.value = 0
+                is_busy[0] = 0
         return results
 
     def _run(self, door: Door) -> None:

@@ -18,7 +18,7 @@ class Record:
     """
 
     address: int
-    _words: Any
+    words: Any
     _positions: dict[str, int]
 
     def __init_subclass__(cls) -> None:
@@ -28,7 +28,7 @@ class Record:
         count = len(self._positions)
         memory = (ctypes.c_byte * (8 * count + 2 * LINE))()
         words = (ctypes.c_int64 * count).from_buffer(memory, -ctypes.addressof(memory) % LINE)
-        vars(self).update(_words=words, address=ctypes.addressof(words))
+        vars(self).update(words=words, address=ctypes.addressof(words))
         for name, value in fields.items():
             setattr(self, name, value)
 
@@ -39,13 +39,13 @@ class Record:
                 value = np.array([*(item.address for item in value), 0], np.int64)
                 vars(self)[f"_{name}"] = value
             value = address(value) if isinstance(value, np.ndarray) else value.address
-        self._words[self._positions[name]] = value
+        self.words[self._positions[name]] = value
 
     def __getattr__(self, name: str) -> Any:
         """Integers are read from the words, since native code may have changed them."""
         if name not in self._positions:
             raise AttributeError(name)
-        return self._words[self._positions[name]]
+        return self.words[self._positions[name]]
 
 
 class Counter(Record):
