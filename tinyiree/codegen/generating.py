@@ -15,7 +15,7 @@ from tinyiree.codegen.python_source import identifier
 from tinyiree.errors import Error, MissingPassError, UnsupportedError
 from tinyiree.ir import Function, Module, Operation, Region, Value
 from tinyiree.ir.lowered import require_lowered
-from tinyiree.ir.memory import aligned, arena_range, inputs_and_outputs
+from tinyiree.ir.memory import aligned, arena_range, inputs_and_outputs, kernel_parameters
 from tinyiree.ir.queries import CONTROL_FLOW
 from tinyiree.ir.types import ELEMENT_NAMES
 from tinyiree.passes.costs import bytes_moved, operation_count
@@ -117,10 +117,9 @@ class _Generator:
             except Error as error:
                 error.dispatch = function.name
                 raise
-        buffers = [value for value in inputs if value not in outputs] + list(outputs)
         return Task(
             self.numbers[key],
-            tuple(self.place(value, op) for value in buffers),
+            tuple(self.place(value, op) for value in kernel_parameters(self.module, op)),
             self.kernels[self.numbers[key]].workgroups,
             function.attributes.get("cost", 0),
             tuple(positions[number] for number in op["after"]),

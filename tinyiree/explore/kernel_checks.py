@@ -16,8 +16,8 @@ from tinyiree.codegen.generating import generate
 from tinyiree.explore.rounding import Difference, Noise, distance, unexplained
 from tinyiree.explore.stages import Stage
 from tinyiree.explore.watching import Evaluate, Watch
-from tinyiree.ir import Module, Operation, Value
-from tinyiree.ir.memory import inputs_and_outputs
+from tinyiree.ir import Module, Operation
+from tinyiree.ir.memory import inputs_and_outputs, kernel_parameters
 from tinyiree.passes.progress import Progress
 from tinyiree.runtime.graph import Array, Graph, Place, Run, Task, all_tasks
 from tinyiree.target import Target
@@ -46,7 +46,7 @@ def check_kernels(stage: Stage, backend: Backend, target: Target) -> None:
 
     def run_kernel(op: Operation, operands: Sequence[np.ndarray]) -> list[np.ndarray]:
         arrays = {value: device.upload(x) for value, x in zip(op.operands, operands)}
-        device.call(names[op], [arrays[value] for value in _parameters(module, op)])
+        device.call(names[op], [arrays[value] for value in kernel_parameters(module, op)])
         return [device.download(arrays[value]) for value in inputs_and_outputs(module, op)[1]]
 
     def check(op: Operation, operands: Sequence[Any], evaluate: Evaluate) -> list[Any]:
@@ -71,14 +71,9 @@ def check_kernels(stage: Stage, backend: Backend, target: Target) -> None:
     Watch(lambda loop: stage.most_trips, None, check).run(module, stage.function, stage.arguments)
 
 
-def _parameters(module: Module, op: Operation) -> list[Value]:
-    inputs, outputs = inputs_and_outputs(module, op)
-    return [*(value for value in inputs if value not in outputs), *outputs]
-
-
 def _alone(module: Module, op: Operation, task: Task, whole: Graph) -> Graph:
     """A graph of one task, all of whose buffers are arguments, even those that it writes."""
-    arguments = tuple(Array(value.shape, value.dtype) for value in _parameters(module, op))
+    arguments = tuple(Array(value.shape, value.dtype) for value in kernel_parameters(module, op))
     places = tuple(Place("argument", n, each.nbytes) for n, each in enumerate(arguments))
     run = Run((replace(task, places=places, after=()),))
     return Graph((run,), arguments, (), (), 0, whole.scratch_bytes)

@@ -23,6 +23,12 @@ def inputs_and_outputs(module: Module, op: Operation) -> tuple[Sequence[Value], 
     return op.operands[:inputs], op.operands[inputs:]
 
 
+def kernel_parameters(module: Module, op: Operation) -> list[Value]:
+    """The buffers that a dispatch's kernel takes: those that it only reads, then its outputs."""
+    inputs, outputs = inputs_and_outputs(module, op)
+    return [*(value for value in inputs if value not in outputs), *outputs]
+
+
 def can_overwrite(dispatch: Function, argument: int, result: int) -> bool:
     """Whether a kernel stays right if it is given one buffer for this argument and this result."""
     body = dispatch.body
