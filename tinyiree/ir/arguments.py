@@ -23,6 +23,8 @@ from tinyiree.ir.types import (
     kind,
 )
 
+FIXED = "fixed_"  # the attribute `fixed_2` lists the elements that argument 2 must have
+
 
 def select_function(module: Module, name: str | None) -> Function:
     """The named function. Without a name, or for "main": @main, or the only public function."""
@@ -55,7 +57,32 @@ def convert_arguments(function: Function, args: Sequence[Any]) -> list[Any]:
             which = f"argument {position} ({parameter}) of @{function.name}"
             message = f"{which} must be {parameter.type}, but {error.message}"
             raise Error(message, function.location) from None
+    for position, fixed in fixed_values(function).items():
+        if converted[position].tobytes() != fixed.tobytes():
+            was, got = (reprlib.repr(x.tolist()) for x in (fixed, converted[position]))
+            which = f"argument {position} ({parameters[position]}) of @{function.name}"
+            message = f"{which} fixed a shape when it was {was}, so it cannot be {got}"
+            raise Error(message, function.location)
     return converted
+
+
+def fixed_values(function: Function) -> dict[int, np.ndarray]:
+    """The arguments whose values the function's shapes were made for, by position."""
+    values = {}
+    for position, parameter in enumerate(function.body.arguments if function.attributes else ()):
+        if (elements := function.attributes.get(f"{FIXED}{position}")) is not None:
+            try:
+                values[position] = np.array(elements, parameter.dtype).reshape(parameter.shape)
+            except (TypeError, ValueError, OverflowError):
+                message = f"{FIXED}{position} must list the elements of a {parameter.type}"
+                raise Error(message, function.location) from None
+    return values
+
+
+def convert_array(given: Any, dtype: np.dtype) -> np.ndarray:
+    """An argument of any shape."""
+    shape = _as_array(given, object if isinstance(given, list | tuple) else None).shape
+    return _convert(given, TensorType(shape, dtype))
 
 
 class NoSuchGlobal(Error, KeyError):

@@ -62,7 +62,8 @@ def visible(function: Function) -> Function:
     arguments = body.arguments[: len(body.arguments) - len(reads(function))]
     results = body.results[: len(body.results) - len(writes(function))]
     unattached = tuple(Value(value.type, value.name) for value in results)
-    return replace(function, body=Region(arguments, (), unattached), attributes={})
+    rest = {name: x for name, x in function.attributes.items() if name not in ("reads", "writes")}
+    return replace(function, body=Region(arguments, (), unattached), attributes=rest)
 
 
 @dataclass

@@ -8,11 +8,12 @@ from pkgutil import resolve_name
 
 from tinyiree.errors import Error
 from tinyiree.ir.core import Module
+from tinyiree.ir.signatures import Model
 from tinyiree.system.interrupts import uninterrupted
 
-# For each suffix, where to find `function(data, file) -> Module` when it is first needed.
+# For each suffix, where to find `function(data, file) -> Model` when it is first needed.
 IMPORTERS = {
-    ".tflite": "tinyiree.frontends.tflite:from_bytes",
+    ".tflite": "tinyiree.frontends.tflite:read",
 }
 
 
@@ -24,6 +25,9 @@ class ModelFile:
     file: str
 
     def parse(self) -> Module:
+        return self.read().specialize()
+
+    def read(self) -> Model:
         with uninterrupted():
             importer = resolve_name(IMPORTERS[Path(self.file).suffix.lower()])
         return importer(self.data, self.file)

@@ -11,11 +11,15 @@ from tests.frontends.tflite.mobilenet import small_mobilenet
 from tests.frontends.tflite.mutating import mutate, structure
 from tests.frontends.tflite.test_ops import CASES, models
 from tests.frontends.tflite.writing import VALID, Graph, Tensor, constant, single, table, to_bytes
-from tinyiree.frontends.tflite import from_bytes
+from tinyiree.frontends.tflite import read
 from tinyiree.ir import Module
 
 X, BYTES = Tensor((1, 4, 4, 2)), Tensor((1, 4, 4, 2), "int8", 0.1)
 GOOD = to_bytes(single("RELU", [X], Tensor()))
+
+
+def from_bytes(data, file):
+    return read(data, file).specialize()
 
 
 def test_one_error_lists_every_missing_op_with_its_node():
@@ -68,7 +72,9 @@ UNSUPPORTED = {
     "shuffled format": single(
         "FULLY_CONNECTED", [X, KERNEL], X.like(), "FullyConnected", weights_format=1
     ),
-    "new shape must be known": single("RESHAPE", [X, Tensor((2,), "int32")], Tensor()),
+    "a shape depends on the value of argument 1": single(
+        "RESHAPE", [X, Tensor((2,), "int32")], Tensor()
+    ),
     "limit is 4,194,304": single("RANGE", [*map(constant, (0, 2**30, 1))], Tensor((), "int32")),
 }
 INVALID = {
@@ -96,9 +102,7 @@ def test_the_cause_is_named(message):
 def test_an_open_shape_that_is_too_small_gets_advice():
     x = Tensor((1, 1, 1, 2), fields={"shapeSignature": [1, 1, -1, 2]})
     data = to_bytes(convolution(x, constant(np.ones((2, 1, 5, 2)), "float32"), padding=VALID))
-    with pytest.raises(
-        tinyiree.Error, match=r"(?s)window spans \[1, 5\].*give from_tflite arguments"
-    ):
+    with pytest.raises(tinyiree.Error, match=r"(?s)window spans \[1, 5\].*give example arguments"):
         from_bytes(data, "m.tflite")
 
 

@@ -1,22 +1,53 @@
 """Values that are known at import, such as a shape that a model computes from other shapes."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+
 import numpy as np
 
 from tinyiree.errors import UnsupportedError
 from tinyiree.interpreter import evaluate
 from tinyiree.ir import Value
 from tinyiree.ir.globals import LOAD, ORDERED
+from tinyiree.ir.signatures import Arguments
 from tinyiree.passes.decompose.notation import Tensor
 
 MOST_ELEMENTS = 2**22  # in an array that an importer computes, so a bad file cannot fill the memory
 
 
-def known(x: Tensor) -> np.ndarray | None:
+_CALL = ContextVar[tuple[Sequence[Value], Arguments] | None]("call", default=None)
+
+
+@contextmanager
+def importing_for(given: Arguments) -> Iterator[tuple[Value, ...]]:
+    """Makes the arguments of @main. Within the block, `needed` may ask for their values."""
+    arguments = tuple(Value(type, f"arg{number}") for number, type in enumerate(given.types))
+    token = _CALL.set((arguments, given))
+    try:
+        yield arguments
+    finally:
+        _CALL.reset(token)
+
+
+def needed(x: Tensor, what: str) -> np.ndarray:
+    """The elements of x, which decide a shape. Arguments that they follow from become fixed."""
+    if (array := known(x, may_ask=True)) is None:
+        raise UnsupportedError(f"{what} must be known before the model runs, but depends on data")
+    return array
+
+
+def known(x: Tensor, may_ask: bool = False) -> np.ndarray | None:
     """The elements of x, if they follow from constants by small steps, without control flow."""
+    call = _CALL.get() if may_ask else None
     arrays: dict[Value, np.ndarray] = {}
     waiting = [x.value]
     while waiting:
         op = waiting[-1].producer
+        if op is None and call and waiting[-1] in call[0]:
+            argument = waiting.pop()
+            arrays[argument] = call[1].value(call[0].index(argument))
+            continue
         if op is None or op.name in (LOAD, *ORDERED) or op.inputs != op.operands:
             return None
         if op.name != "stablehlo.constant" and any(v.size > MOST_ELEMENTS for v in op.results):
@@ -32,9 +63,7 @@ def integers(x: Tensor, what: str) -> list[int]:
     """The elements of an operand that decides a shape, in a flat list."""
     if x.dtype.kind not in "iu" or x.value.size > MOST_ELEMENTS:
         raise UnsupportedError(f"{what} must be a few integers, not {x.value.type}")
-    if (array := known(x)) is None:
-        raise UnsupportedError(f"{what} must be known before the model runs, but depends on data")
-    return array.ravel().tolist()
+    return needed(x, what).ravel().tolist()
 
 
 def positions(count: int) -> np.ndarray:

@@ -5,7 +5,6 @@
 arithmetic of LiteRT's reference kernels, so it gives the same bits as they do.
 """
 
-from collections.abc import Sequence
 from os import PathLike
 from typing import Any
 
@@ -13,6 +12,7 @@ from tinyiree.frontends.extras import require
 from tinyiree.ir import Module
 from tinyiree.ir.arguments import convert_path
 from tinyiree.ir.model_files import read_bytes
+from tinyiree.ir.signatures import Model
 from tinyiree.system.interrupts import uninterrupted
 
 
@@ -23,13 +23,13 @@ def from_tflite(path: str | PathLike[str], *args: Any) -> Module:
     stored integers. Variable tensors become state.
     """
     file = convert_path(path)
-    return from_bytes(read_bytes(file), str(file), args)
+    return read(read_bytes(file), str(file)).specialize(args)
 
 
-def from_bytes(data: bytes, file: str, args: Sequence[Any] = ()) -> Module:
+def read(data: bytes, file: str) -> Model:
     require("tflite", "tflite")
     with uninterrupted():
         from tinyiree.frontends.tflite.reading import read_model
-        from tinyiree.frontends.tflite.translating import translate
+        from tinyiree.frontends.tflite.translating import prepare
 
-    return translate(read_model(data, file), args)
+    return prepare(read_model(data, file))

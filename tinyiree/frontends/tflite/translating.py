@@ -7,11 +7,12 @@ import inspect
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
 
 import numpy as np
 
 from tinyiree.errors import Error, UnsupportedError
+from tinyiree.frontends.arrays.known import importing_for
 from tinyiree.frontends.arrays.shapes import constant
 from tinyiree.frontends.tflite.ops.table import (
     DECIDING_OPERAND,
@@ -24,31 +25,38 @@ from tinyiree.frontends.tflite.ops.table import (
 from tinyiree.frontends.tflite.quantization import zero_of
 from tinyiree.frontends.tflite.records import ABSENT, Declaration, Graph, Model, Node
 from tinyiree.frontends.tflite.variables import Variables
-from tinyiree.ir import Builder, Function, Module, Region, TensorType, Value
+from tinyiree.ir import Builder, Function, Module, Region, TensorType, signatures
 from tinyiree.ir.constants import splat
 from tinyiree.ir.globals import make_global
 from tinyiree.ir.limits import MAX_NESTING, check_type
-from tinyiree.ir.remarks import counted
 from tinyiree.ir.rewriting import remove_dead_code
 from tinyiree.ir.verifier import verify
 from tinyiree.passes.decompose.notation import Tensor
 
 MOST_ELEMENTS = 2**31 - 1  # in a tensor, since TFLite counts them in an int
 MOST_REPEATS = 10_000  # nodes that are built once more, as loops are written out
-OPEN_SHAPES = "the file leaves a shape open. If that is the cause, give from_tflite arguments"
 
 
-def translate(model: Model, args: Sequence[Any]) -> Module:
+def prepare(model: Model) -> signatures.Model:
     _require_rules(model)
+    graph = model.graphs[0]
+    parameters = tuple(_parameter(graph.tensors[number]) for number in graph.inputs)
+    return signatures.Model(parameters, partial(translate, model))
+
+
+def _parameter(declared: Declaration) -> signatures.Parameter:
+    """Without a call, an open axis has the size that the file suggests, which is mostly 1."""
+    shape = tuple("?" if n in declared.open_axes else x for n, x in enumerate(declared.shape))
+    return signatures.Parameter(declared.name, declared.dtype, shape, declared.shape)
+
+
+def translate(model: Model, given: signatures.Arguments) -> Module:
     builder, translator = Builder(), Translator(model)
     try:
-        arguments = _arguments(model.graphs[0], args)
-        results = translator.run(0, builder, [Tensor(builder, each) for each in arguments])
+        with importing_for(given) as arguments:
+            results = translator.run(0, builder, [Tensor(builder, each) for each in arguments])
     except Error as error:
         if error.location:
-            graph = model.graphs[0]
-            if not args and any(graph.tensors[number].open_axes for number in graph.inputs):
-                error.note = error.note or OPEN_SHAPES
             raise
         raise type(error)(f"{model.file}: {error.message}") from None
     body = Region(arguments, tuple(builder.operations), tuple(x.value for x in results))
@@ -56,23 +64,6 @@ def translate(model: Model, args: Sequence[Any]) -> Module:
     module = Module((*state, Function("main", remove_dead_code(body))))
     verify(module)
     return module
-
-
-def _arguments(graph: Graph, args: Sequence[Any]) -> tuple[Value, ...]:
-    """Without `args`, an open axis has the size that the file suggests, which is mostly 1."""
-    inputs = [graph.tensors[number] for number in graph.inputs]
-    if args and len(args) != len(inputs):
-        raise Error(f"the model takes {counted(len(inputs), 'argument')}, but got {len(args)}")
-    shapes = [tuple(np.shape(x)) for x in args] or [each.shape for each in inputs]
-    arguments = []
-    for number, (declared, shape) in enumerate(zip(inputs, shapes)):
-        allowed = ["?" if n in declared.open_axes else x for n, x in enumerate(declared.shape)]
-        if len(shape) != len(allowed) or any(x not in ("?", y) for x, y in zip(allowed, shape)):
-            wanted = ", ".join(map(str, allowed))
-            raise Error(f"{declared.name} must have the shape [{wanted}], not {list(shape)}")
-        arguments.append(Value(TensorType(shape, declared.dtype), f"arg{number}"))
-        check_type(arguments[-1].type)
-    return tuple(arguments)
 
 
 @dataclass
