@@ -9,12 +9,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pkgutil import resolve_name
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from tinyiree.codegen.executable import Executable, PrintedKernel
 from tinyiree.codegen.loops import Kernel
 from tinyiree.errors import Error
+from tinyiree.ir.constants import digest
 from tinyiree.passes.progress import Progress
 from tinyiree.runtime.buffers import aligned_copy
 from tinyiree.runtime.recording import Recording
@@ -28,6 +30,8 @@ DEVICES: dict[str, "Backend | str"] = {
     "local-sync": "tinyiree.backends.cpu.native:LOCAL_SYNC",
     "python": "tinyiree.backends.python:PYTHON",
 }
+
+_UPLOADED = WeakValueDictionary[tuple[type, str], Any]()  # each for as long as a device has it
 
 
 def backend_for(device: str) -> "Backend":
@@ -74,10 +78,18 @@ class Device(ABC):
     def __init__(self, executable: Executable) -> None:
         self.kernels = executable.kernels
         self.graphs = {
-            name: replace(graph, constants=tuple(map(self.upload, graph.constants)))
+            name: replace(graph, constants=tuple(map(self._shared, graph.constants)))
             for name, graph in executable.graphs.items()
         }
         self.kernel_seconds: dict[str, float] = {}  # what compiling each one took
+
+    def _shared(self, constant: np.ndarray) -> Any:
+        """Equal constants are uploaded once, for all functions and all devices of this class."""
+        constant = np.asarray(constant, order="C")
+        key = type(self), digest(constant)
+        if (uploaded := _UPLOADED.get(key)) is None:
+            uploaded = _UPLOADED.setdefault(key, self.upload(constant))
+        return uploaded
 
     def upload(self, array: np.ndarray) -> Any:
         """A copy that stays on the device, such as a weight. It has a `shape` and a `dtype`."""

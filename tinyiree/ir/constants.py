@@ -1,5 +1,7 @@
 """Constants are read-only arrays. A splat is a view of one element, whatever its shape."""
 
+import hashlib
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -24,3 +26,10 @@ def read_only(array: ArrayLike) -> np.ndarray:
     view = np.asarray(array).view()
     view.flags.writeable = False
     return view
+
+
+def digest(array: np.ndarray) -> str:
+    """A name for the array's type and elements. Equal weights are kept once, under this name."""
+    hashed = hashlib.sha256(f"{array.shape}{array.dtype}".encode())
+    hashed.update(array.ravel().view(np.uint8).data)
+    return hashed.hexdigest()

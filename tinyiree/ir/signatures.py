@@ -20,6 +20,7 @@ from tinyiree.ir.limits import check_type
 from tinyiree.ir.remarks import counted
 from tinyiree.ir.types import ELEMENT_NAMES, TensorType, TupleType, Type
 
+SHARES_WEIGHTS = "shares_weights"  # an attribute of a function that has other signatures too
 MOST_ELEMENTS = 1024  # in a value that is part of a signature; more than that is data
 OPEN_SHAPES = "the file leaves a shape open. If that is the cause, give example arguments"
 

@@ -4,6 +4,7 @@ from functools import partial
 
 from tinyiree.ir import Builder, Module, Operation, Value, remark, rewrite
 from tinyiree.ir.queries import can_sum_in_pairs, subscripts
+from tinyiree.ir.signatures import SHARES_WEIGHTS
 from tinyiree.passes.layout import source, strides
 from tinyiree.passes.narrow_weights import is_widened, with_weights
 from tinyiree.passes.register_tiles import choose_tile, tile_axes
@@ -27,13 +28,19 @@ def pack_operands(module: Module) -> Module:
              %2 = reshape (transpose %1 : 100x3x16) : 100x48
              %y = einsum "ik,kj->ij" %x, %2 {tile = [6, 16]}
     """
-    return rewrite(module, pack_einsum)
+    # Weights that other functions or other signatures read too must be packed alike for all.
+    public = [function for function in module.functions if function.public]
+    is_shared = len(public) > 1 or any(SHARES_WEIGHTS in each.attributes for each in public)
+    return rewrite(module, partial(pack_einsum, shares_weights=is_shared))
 
 
-def pack_einsum(op: Operation, builder: Builder, tile: tuple[int, ...] = ()) -> Value | None:
+def pack_einsum(
+    op: Operation, builder: Builder, tile: tuple[int, ...] = (), shares_weights: bool = False
+) -> Value | None:
     if op.name != "stablehlo.einsum" or 0 in (value.size for value in op.operands):
         return None
-    axes, tile = tile_axes(op), tile or choose_tile(op, current())
+    one_width = shares_weights and any(map(is_known, op.operands))
+    axes, tile = tile_axes(op), tile or choose_tile(op, current(), one_width)
     *inputs, output = subscripts(op)
     operands, attributes = list(op.operands), {**op.attributes, "tile": tile}
     for side, letters in enumerate(inputs):

@@ -16,6 +16,7 @@ from tinyiree.target import Target
 PER_CYCLE, LATENCY = 2, 4
 CYCLES_A_VECTOR = 2.5  # the wide operand streams in from the second-level cache
 ENOUGH_ROWS, MOST_ROWS, MOST_VECTORS = 6, 12, 8
+TYPICAL_HEIGHT = 7 * 8  # what suits this suits most images, batches and sentences
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,11 @@ def tile_axes(op: Operation) -> TileAxes:
     return TileAxes(None, lanes)
 
 
-def choose_tile(op: Operation, target: Target) -> tuple[int, ...]:
-    """The tile's size in each dimension of the result."""
+def choose_tile(op: Operation, target: Target, one_width: bool = False) -> tuple[int, ...]:
+    """The tile's size in each dimension of the result.
+
+    With `one_width`, it is as wide for any number of rows, so that all can read the same panels.
+    """
     axes, shape = tile_axes(op), op.result.shape
     if axes.lanes is None:
         return (1,) * len(shape)
@@ -57,13 +61,17 @@ def choose_tile(op: Operation, target: Target) -> tuple[int, ...]:
         subscripts(op)[2][axes.lanes] in letters for letters in subscripts(op)[:2]
     )
     height = 1 if axes.rows is None else shape[axes.rows]
-    rows, vectors = best_tile(height, -(-shape[axes.lanes] // width), depthwise, target.registers)
+    problem = -(-shape[axes.lanes] // width), depthwise, target.registers
+    only = best_tile(TYPICAL_HEIGHT, *problem)[1] if one_width else None
+    rows, vectors = best_tile(height, *problem, only)
     sizes = {axes.rows: rows, axes.lanes: min(vectors * width, shape[axes.lanes])}
     return tuple(sizes.get(d, 1) for d in range(len(shape)))
 
 
 @cache
-def best_tile(height: int, width: int, depthwise: bool, registers: int) -> tuple[int, int]:
+def best_tile(
+    height: int, width: int, depthwise: bool, registers: int, only: int | None = None
+) -> tuple[int, int]:
     """The rows and vectors of the tile that covers `height` rows of `width` vectors soonest."""
 
     def cycles(rows: int, vectors: int) -> float:
@@ -85,7 +93,7 @@ def best_tile(height: int, width: int, depthwise: bool, registers: int) -> tuple
     fitting = [
         (rows, vectors)
         for rows in range(1, min(height, MOST_ROWS) + 1)
-        for vectors in range(1, min(width, MOST_VECTORS) + 1)
+        for vectors in ([only] if only else range(1, min(width, MOST_VECTORS) + 1))
         # The totals, the vectors that several rows share, and one number of the other operand.
         if rows * vectors + (vectors if rows > 1 else 1) + 1 <= registers
     ]

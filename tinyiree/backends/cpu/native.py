@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -41,7 +42,7 @@ class NativeDevice(Device):
     def __init__(self, executable: Executable, built: list[building.Object], workers: int) -> None:
         super().__init__(executable)
         self.kernel_seconds = {each.name: code.seconds for each, code in zip(self.kernels, built)}
-        self._functions, self._workers = [NativeFunction(each.code) for each in built], workers
+        self._functions, self._workers = [_loaded(each.code) for each in built], workers
         self._idle: dict[str, list[Execution]] = {name: [] for name in self.graphs}
 
     def call(self, function: str, arguments: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -62,4 +63,10 @@ class NativeDevice(Device):
         return Execution(self.graphs[function], self._functions, self._workers)
 
 
+def _loaded(code: bytes) -> NativeFunction:
+    """A kernel that another signature has too is in memory once."""
+    return _LOADED.get(code) or _LOADED.setdefault(code, NativeFunction(code))
+
+
+_LOADED = WeakValueDictionary[bytes, NativeFunction]()
 LOCAL_TASK, LOCAL_SYNC = NativeBackend(has_threads=True), NativeBackend(has_threads=False)

@@ -34,6 +34,9 @@ class SanitizerDevice(Device):
         self.kernel_seconds = {each.name: code.seconds for each, code in zip(self.kernels, built)}
         self._functions = [NativeFunction(each.code) for each in built]
 
+    def _shared(self, constant: np.ndarray) -> np.ndarray:
+        return self.upload(constant)  # a faulty plan may overwrite it, and must harm no other
+
     def call(self, function: str, arguments: Sequence[np.ndarray]) -> list[np.ndarray]:
         graph = self.graphs[function]
         scratch, fault = allocate(graph.scratch_bytes), np.zeros(2, np.int64)
