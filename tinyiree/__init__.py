@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from tinyiree.compiler import compile, load
 from tinyiree.errors import Error, UnsupportedError
 from tinyiree.interpreter import interpret
+from tinyiree.ir.dynamic import specialize
 from tinyiree.ir.parser import parse
 from tinyiree.passes.pipeline import default_pipeline
 from tinyiree.system.interrupts import uninterrupted
@@ -35,6 +36,7 @@ __all__ = [
     "load",
     "parse",
     "shrink",
+    "specialize",
     "trace",
 ]
 

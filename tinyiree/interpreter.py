@@ -16,8 +16,8 @@ from tinyiree.errors import Error
 from tinyiree.ir.arguments import convert_arguments, convert_state, select_function
 from tinyiree.ir.core import Function, Module, Operation, Region, Value
 from tinyiree.ir.definitions import definition
+from tinyiree.ir.dynamic import specialize
 from tinyiree.ir.globals import is_global, is_initializer, is_mutable, reads, writes
-from tinyiree.ir.parser import parse
 from tinyiree.ir.types import TensorType
 
 # For an op, the values that nothing needs after it. None stands for the region's `return`.
@@ -35,7 +35,7 @@ def interpret(
     Mutable globals start from their initial values, unless the dictionary `state` has others.
     After a call that succeeds, it holds them all.
     """
-    module = parse(source)
+    module = specialize(source, *args, function=function)
     entry = select_function(module, function)
     arguments = convert_arguments(entry, args)
     frame, mutable = Frame(module, entry), [f.name for f in module.functions if is_mutable(f)]

@@ -279,8 +279,7 @@ def test_mistakes(line, cause):
 @pytest.mark.parametrize(
     ("line", "advice"),
     [
-        (f"%0 = stablehlo.convert %x : ({T}) -> tensor<?xf32>", "fixed size"),
-        (f"%0 = stablehlo.convert %x : ({T}) -> tensor<*xf32>", "fixed size"),
+        (f"%0 = stablehlo.convert %x : ({T}) -> tensor<*xf32>", "give its rank"),
         (f"%0 = stablehlo.convert %x : ({T}) -> tensor<2xi2>", "convert to i4"),
         (f"%0 = stablehlo.convert %x : ({T}) -> tensor<2xf8E4M3FN>", "convert to f16"),
         ("%0 = stablehlo.abs %x : tensor<2x!quant.uniform<i8:f32:{0:2}, {0.5:3}>>", "scales"),

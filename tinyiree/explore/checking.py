@@ -17,6 +17,7 @@ from tinyiree.errors import Error, UnsupportedError
 from tinyiree.explore.stateless import without_globals
 from tinyiree.interpreter import evaluate, interpret
 from tinyiree.ir import Builder, Module, Operation, Region, Value
+from tinyiree.ir.dynamic import require_static
 from tinyiree.ir.ops.checks import is_check
 from tinyiree.ir.parser import parse_each
 from tinyiree.ir.rewriting import rewrite_region
@@ -76,6 +77,7 @@ def split_programs(text: str) -> Iterator[str]:
 def _run_test(module: Module, name: str, pipeline: Pipeline | None, device: str) -> Outcome:
     stage = "interpreter"
     try:
+        module = require_static(module)
         interpret(module, function=name)
         stage = "kernels"
         module, state = without_globals(module, name)

@@ -138,7 +138,7 @@ def _convert(given: Any, expected: Type) -> Any:
     if array.dtype != expected.dtype:
         element = ELEMENT_NAMES.get(array.dtype, array.dtype)
         raise Error(f"its elements are {element}; convert it with .astype('{expected.dtype}')")
-    if array.shape != expected.shape:
+    if not expected.admits(TensorType(array.shape, array.dtype)):
         raise Error(f"got {TensorType(array.shape, array.dtype)}")
     return array
 
@@ -160,7 +160,9 @@ def _as_array(given: Any, dtype: type | None = None) -> np.ndarray:
 def _from_python(given: Any, expected: TensorType) -> np.ndarray:
     """Floats may round, but nothing else about a number may change."""
     exact = _as_array(given, object)  # NumPy's own choice of type would round large integers
-    if exact.size == 0 == expected.size:  # [] is the only way to spell a shape such as 0x3
+    if (
+        exact.size == 0 == expected.size and expected.is_static
+    ):  # [] is the only way to spell a shape such as 0x3
         return np.empty(expected.shape, expected.dtype)
     letter = kind(expected.dtype)
     try:

@@ -140,5 +140,5 @@ def _require_type(variable: Function, value: Value) -> None:
     if not is_global(variable) or len(variable.body.results) != 1:
         raise Error(f"@{variable.name} is a function, not a global")
     held = variable.body.results[0].tensor
-    if (held.shape, held.dtype) != (value.shape, value.dtype):
+    if not value.tensor.admits(held):
         raise Error(f"@{variable.name} holds {held}, but {value} is {value.type}")

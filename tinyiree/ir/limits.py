@@ -26,7 +26,7 @@ def check_shape(shape: tuple[int, ...]) -> None:
     if len(shape) > MAX_RANK:
         raise LimitError(f"a tensor has rank {len(shape)}, and the limit is {MAX_RANK}")
     # NumPy refuses a shape whose strides overflow, even if the array is empty.
-    elements = math.prod(size for size in shape if size)
+    elements = math.prod(size for size in shape if size > 0)
     if elements > MAX_ELEMENTS:
         raise LimitError(
             f"a tensor of shape {'x'.join(map(str, shape))} is too large: its sizes multiply to "

@@ -20,6 +20,7 @@ ALWAYS_WRITTEN |= {field for _, _, fields in STRUCTS.values() for field in field
 COMMUTATIVE = {"add", "multiply", "maximum", "minimum", "and", "or", "xor"}
 # Ops that are written as their operands and a signature, although they are not elementwise.
 PLAIN = {"stablehlo.reshape", "stablehlo.bitcast_convert", "stablehlo.dynamic_update_slice"}
+PLAIN |= {"stablehlo.dynamic_pad", "stablehlo.dynamic_reshape", "stablehlo.real_dynamic_slice"}
 
 
 def print_module(module: Module, *, elide: int | None = None) -> str:

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 import ml_dtypes
 import numpy as np
 
+from tinyiree.ir.sizes import ANY_SIZE, DYNAMIC, spelled
+
 ELEMENT_TYPES: dict[str, np.dtype] = {
     "i1": np.dtype(np.bool_),
     "i4": np.dtype(ml_dtypes.int4),
@@ -62,14 +64,29 @@ class Quantization:
 
 @dataclass(frozen=True)
 class TensorType:
-    shape: tuple[int, ...]
+    shape: tuple[int, ...]  # may hold DYNAMIC until the module is specialized; never in a pass
     dtype: np.dtype  # if the tensor is quantized, that of its stored integers
     quantization: Quantization | None = field(default=None, repr=False)
+    bounds: tuple[int, ...] = field(default=(), repr=False)  # the most that each `?` can be
 
     def __post_init__(self) -> None:
         # A pass may compute a shape with NumPy, whose integers wrap and are not `int`s.
-        object.__setattr__(self, "shape", tuple(map(operator.index, self.shape)))
+        shape = [size if size is ANY_SIZE else operator.index(size) for size in self.shape]
+        object.__setattr__(self, "shape", tuple(shape))
         object.__setattr__(self, "dtype", np.dtype(self.dtype))
+
+    @property
+    def is_static(self) -> bool:
+        return DYNAMIC not in self.shape
+
+    def admits(self, other: "Type") -> bool:
+        """Whether `other` has these elements, in a shape that this one allows."""
+        return (
+            isinstance(other, TensorType)
+            and (self.rank, self.dtype) == (other.rank, other.dtype)
+            and all(size in (DYNAMIC, given) for size, given in zip(self.shape, other.shape))
+            and all(most == DYNAMIC or x <= most for most, x in zip(self.bounds, other.shape))
+        )
 
     @property
     def rank(self) -> int:
@@ -90,10 +107,11 @@ class TensorType:
 
     @property
     def shape_and_element(self) -> str:
-        return "x".join([*map(str, self.shape), self.element])
+        return "x".join([*spelled(self.shape), self.element])
 
     def __str__(self) -> str:
-        return f"tensor<{self.shape_and_element}>"
+        bounds = f", #stablehlo.bounds<{', '.join(spelled(self.bounds))}>" if self.bounds else ""
+        return f"tensor<{self.shape_and_element}{bounds}>"
 
 
 @dataclass(frozen=True)
@@ -107,6 +125,17 @@ class BufferType(TensorType):
 @dataclass(frozen=True)
 class TupleType:
     elements: tuple["Type", ...]
+
+    @property
+    def is_static(self) -> bool:
+        return all(element.is_static for element in self.elements)
+
+    def admits(self, other: "Type") -> bool:
+        return (
+            isinstance(other, TupleType)
+            and len(self.elements) == len(other.elements)
+            and all(x.admits(y) for x, y in zip(self.elements, other.elements))
+        )
 
     def __str__(self) -> str:
         return f"tuple<{', '.join(map(str, self.elements))}>"

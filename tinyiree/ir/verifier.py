@@ -19,6 +19,7 @@ from tinyiree.ir.globals import (
     verify_order,
 )
 from tinyiree.ir.limits import MAX_INLINED_OPS, MAX_NESTING, check_depth, check_type
+from tinyiree.ir.open_ops import is_open, verify_open
 from tinyiree.ir.syntax.source import brief
 from tinyiree.ir.types import Type
 
@@ -60,6 +61,8 @@ def callees(op: Operation) -> Iterator[str]:
     for attribute in ("callee", "decomposition"):
         if isinstance(name := op.attributes.get(attribute), str):
             yield name
+    if isinstance(names := op.attributes.get("called_computations"), tuple):
+        yield from (name for name in names if isinstance(name, str))
 
 
 @dataclass
@@ -128,6 +131,8 @@ class _Checker:
             return
         for type in declared:
             check_type(type)
+        if is_open(op):
+            return verify_open(op)
         inferred = list(definition(op.name).infer(op))
         if inferred != declared:
             raise Error(

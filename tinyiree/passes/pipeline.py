@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from tinyiree.errors import Error, UnsupportedError
 from tinyiree.ir import Module
 from tinyiree.ir.definitions import suggestion
+from tinyiree.ir.dynamic import require_static
 from tinyiree.ir.garbage import collector_paused
 from tinyiree.ir.limits import LimitError
 from tinyiree.ir.memory_verifier import memory_faults, verify_dispatches
@@ -191,6 +192,7 @@ def run_steps(
     """Runs each pass and verifies its output. If one fails, its input is saved as a reproducer."""
     if not isinstance(module, Module):
         raise Error(f"passes run on a Module, not on a {type(module).__name__}: `parse` it first")
+    module = require_static(module)
     verified: set = set()
     for entry in pipeline._entries:
         start = time.perf_counter()

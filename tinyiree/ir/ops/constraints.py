@@ -90,7 +90,7 @@ def require_length(rule: str, op: Operation, name: str, length: int) -> None:
 
 
 def require_positive(rule: str, op: Operation, name: str) -> None:
-    if min(op[name] if isinstance(op[name], tuple) else [op[name]], default=1) <= 0:
+    if min(op[name] if isinstance(op[name], tuple) else [op[name]], default=1) < 1:
         raise violation(rule, f"{name} must be positive, but is {show(op[name])}")
 
 

@@ -65,7 +65,7 @@ def _infer_quantize(op: Operation) -> list[Type]:
     dtypes = (Value(expressed(each.type), "").dtype for each in (x, op.result))
     require_equal("C2", "the expressed types of operand and result", *dtypes)
     require_equal("C1", "the shapes of operand and result", x.shape, op.result.shape)
-    return [op.result.type]
+    return [replace(op.result.tensor, shape=x.shape)]
 
 
 @define("stablehlo.uniform_quantize", _infer_quantize, elementwise=True)

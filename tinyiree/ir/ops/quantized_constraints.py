@@ -27,6 +27,11 @@ OTHER_ARITHMETIC = named(
 CARRIERS = named(
     "while if case func.call composite optimization_barrier tuple get_tuple_element custom_call"
 )
+# These are checked as their static twins.
+DYNAMIC = named(
+    "dynamic_broadcast_in_dim dynamic_conv dynamic_gather dynamic_iota dynamic_pad dynamic_reshape "
+    "real_dynamic_slice"
+)
 # These see only the stored integers, so a result may give them any quantization.
 RAW = named("constant bitcast_convert get_dimension_size")
 # Ops that move elements, and how many of their operands hold those. The rest are indices.
@@ -91,7 +96,7 @@ def with_quantized_types(constraints: Constraints) -> Constraints:
         edges = [value for region in op.regions for value in (*region.arguments, *region.results)]
         if not (has_quantized_types(op) or any(map(is_quantized, edges))):
             return constraints(op)
-        if op.name in CARRIERS | CONVERSIONS or op.name.startswith("check."):
+        if op.name in CARRIERS | CONVERSIONS | DYNAMIC or op.name.startswith("check."):
             return constraints(op)
         if op.name == "stablehlo.convert":
             raise UnsupportedError("use uniform_quantize or uniform_dequantize on quantized types")
@@ -117,9 +122,16 @@ def _as_declared(op: Operation, types: Sequence[Type], plain: Callable[[Type], T
     require(op.results, "", "the type of the result must be given")
     declared = {n: result.type for n, result in enumerate(op.results)}
     return [
-        declared[n] if n in declared and plain(declared[n]) == type else type
+        _shaped_like(declared[n], type) if n in declared and plain(declared[n]) == type else type
         for n, type in enumerate(types)
     ]
+
+
+def _shaped_like(declared: Type, inferred: Type) -> Type:
+    """The two shapes differ only where the declared one has a `?`."""
+    if isinstance(declared, TensorType) and isinstance(inferred, TensorType):
+        return replace(declared, shape=inferred.shape)
+    return declared
 
 
 def _quantizations(rule: str, values: Sequence[Value]) -> list[Quantization]:

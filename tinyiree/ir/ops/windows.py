@@ -38,7 +38,7 @@ def require_window(op: Operation, rank: int, **rules: tuple[str, str]) -> None:
 
 def window_count(size: int, window: int, stride: int, dilation: int = 1) -> int:
     span = padded_size(window, 0, 0, dilation - 1)
-    return 0 if size <= 0 or span > size else (size - span) // stride + 1
+    return 0 if size < 1 or span > size else (size - span) // stride + 1
 
 
 def dilated_shape(shape: Sequence[int], padding: Padding, dilations: Sequence[int]) -> list[int]:

@@ -69,6 +69,8 @@ STRUCTS = {
         ],
     ),
 }
+STRUCTS["stablehlo.dynamic_conv"] = STRUCTS["stablehlo.convolution"]
+STRUCTS["stablehlo.dynamic_gather"] = STRUCTS["stablehlo.gather"]
 
 RENAMED = {
     ("stablehlo.composite", "name"): "composite_name",
@@ -172,8 +174,8 @@ def _as_tuples(array: np.ndarray) -> Any:
 
 def _fields(name: str, struct: dict[str, Any]) -> dict[str, Any]:
     """All the fields of a struct. MLIR leaves out those that are empty or zero."""
-    attribute, _, fields = STRUCTS[name]
-    if name == "stablehlo.convolution" and list(struct) == ["layout"]:
+    attribute, kind, fields = STRUCTS[name]
+    if kind == "conv" and list(struct) == ["layout"]:
         return _read_layout(struct["layout"])
     for key in struct:
         if key not in fields:

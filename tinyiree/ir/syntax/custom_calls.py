@@ -15,11 +15,26 @@ from tinyiree.ir.syntax.expecting import Translation
 from tinyiree.ir.syntax.source import brief
 from tinyiree.ir.types import BOOL, kind
 
+# These take sizes as operands, and stay as they are until `ir/dynamic/twins.py` knows those.
+DYNAMIC_TARGETS = {
+    "shape_assertion": ("error_message",),
+    "stablehlo.dynamic_approx_top_k": (
+        "called_computations",
+        "mhlo.backend_config",
+        "backend_config",
+    ),
+    "stablehlo.dynamic_reduce_window": ("called_computations",),
+    "stablehlo.dynamic_rng_bit_generator": ("rng_algorithm",),
+    "stablehlo.dynamic_top_k": (),
+}
+SHAPE_OPERANDS = "indices_of_shape_operands"
+
 # A custom call may carry any attribute, for its target to read. These are the ones that ours read.
 READ = {
     "ApproxTopK": ("called_computations", "mhlo.backend_config", "backend_config"),
     "Eigh": ("backend_config",),
     **dict.fromkeys(checks.TARGETS, ("has_side_effect",)),
+    **DYNAMIC_TARGETS,
 }
 
 _PORTABLE = "run the function with tinyiree.jit, or get its module from tinyiree.from_jax"
@@ -39,25 +54,35 @@ REFUSED = [
     (r"(sy|he)ev", "is a library's `eigh`", _PORTABLE),
     (r"gesdd|gesvd", "is a library's `svd`", _PORTABLE),
     (r"gtsv", "is a library's `tridiagonal_solve`", _PORTABLE),
-    (r"shape_assertion|^stablehlo\.dynamic_", "serves dynamic shapes", "export with fixed sizes"),
     (r"", "is native code outside the program", "write that step with ordinary ops"),
 ]
 
 
 def wanted_attributes(written: dict[str, Any]) -> dict[str, Any]:
     target = written.get("call_target_name")
-    names = ("call_target_name", *(READ.get(target, ()) if isinstance(target, str) else ()))
+    names = READ.get(target, ()) if isinstance(target, str) else ()
+    names += ("call_target_name", SHAPE_OPERANDS)
     return {key: value for key, value in written.items() if key in names}
 
 
-def custom_call(op: Operation, builder: Builder) -> Sequence[Value] | None:
+def takes_sizes(op: Operation) -> bool:
+    return op.name == "stablehlo.custom_call" and (
+        SHAPE_OPERANDS in op.attributes or op.attributes.get("call_target_name") in DYNAMIC_TARGETS
+    )
+
+
+def require_known_target(op: Operation) -> None:
     target = op.attributes.get("call_target_name")
-    if not isinstance(target, str) or target in checks.TARGETS:
-        return builder.insert(op)
-    if target in TARGETS:
-        return TARGETS[target](op, builder)
-    what, advice = next(entry[1:] for entry in REFUSED if re.search(entry[0], target))
-    raise UnsupportedError(f"@{brief(target)} {what}, which tinyiree cannot call; {advice}")
+    if not isinstance(target, str):
+        raise Error(f"{op.name} needs a string as its call_target_name")
+    if not (target in TARGETS or target in READ):
+        what, advice = next(entry[1:] for entry in REFUSED if re.search(entry[0], target))
+        raise UnsupportedError(f"@{brief(target)} {what}, which tinyiree cannot call; {advice}")
+
+
+def custom_call(op: Operation, builder: Builder) -> Sequence[Value] | None:
+    target = op["call_target_name"]
+    return builder.insert(op) if target in checks.TARGETS else TARGETS[target](op, builder)
 
 
 def _eigh(op: Operation, builder: Builder) -> Sequence[Value]:
@@ -116,7 +141,7 @@ def _without_nan(builder: Builder, a: Value, b: Value) -> list[Value]:
 
 def _placement(op: Operation, builder: Builder) -> Sequence[Value]:
     """Where and how a tensor is stored changes no result, unless it is cut into shards."""
-    if [each.shape for each in op.operands] != [each.shape for each in op.results]:
+    if not all(result.type.admits(each.type) for result, each in zip(op.results, op.operands)):
         raise several_devices(op)
     return op.operands
 

@@ -41,6 +41,8 @@ def read_global(
 
     if initial is None and not mutable and syntax.name == "ml_program.global":
         raise Error(f"@{name} is not mutable, so it needs an initial value")
+    if not (type.is_static or isinstance(initial, Dense)):
+        raise UnsupportedError(f"@{name} keeps one shape, so it needs an initial value to tell it")
     if initial is None or initial == "#util.uninitialized":
         value = splat(0, type.shape, type.dtype)
     elif isinstance(initial, Dense):
@@ -50,6 +52,6 @@ def read_global(
     else:
         message = f"the initial value {brief(initial)} is not supported: write it as dense<...>"
         raise UnsupportedError(message)
-    if (given := TensorType(value.shape, value.dtype)) != type:
+    if not type.admits(given := TensorType(value.shape, value.dtype)):
         raise Error(f"@{name} is declared as {type}, but its initial value is {given}")
     return make_global(name, value, mutable, location)

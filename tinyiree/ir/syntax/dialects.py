@@ -19,10 +19,6 @@ REFUSED = {
     r"infeed|outfeed|send|recv|after_all|create_token": (
         "it serves host I/O; pass data as arguments and results, and remove debug prints"
     ),
-    r"dynamic_(broadcast_in_dim|conv|gather|pad|reshape)|real_dynamic_slice"
-    r"|set_dimension_size": (
-        "it serves dynamic shapes; export the program with a fixed size for every dimension"
-    ),
     r"rng": "its state is hidden; use stablehlo.rng_bit_generator, or jax.random with a key",
     r"torch_index_select": "use stablehlo.gather",
     r"unary_einsum": "use stablehlo.transpose and stablehlo.reduce",

@@ -33,6 +33,7 @@ KEYWORDS = {
     "stablehlo.broadcast_in_dim": {"dims": "broadcast_dimensions"},
     "stablehlo.concatenate": {"dim": "dimension"},
     "stablehlo.dot": {"precision": "precision_config"},
+    "stablehlo.dynamic_broadcast_in_dim": {"dims": "broadcast_dimensions"},
     "stablehlo.dynamic_iota": {"dim": "iota_dimension"},
     "stablehlo.dynamic_slice": {"sizes": "slice_sizes"},
     "stablehlo.einsum": {"config": "einsum_config"},
@@ -46,6 +47,7 @@ KEYWORDS = {
     },
     "stablehlo.reverse": {"dims": "dimensions"},
     "stablehlo.rng_bit_generator": {"algorithm": "rng_algorithm"},
+    "stablehlo.set_dimension_size": {"dim": "dimension"},
     "stablehlo.transpose": {"dims": "permutation"},
 }
 WINDOW_KEYWORDS = {
@@ -266,7 +268,7 @@ def _dot_general(op: OpSyntax, rest: list[Any]) -> None:
         _set(op, **{f"lhs_{role}_dimensions": pair[0], f"rhs_{role}_dimensions": pair[1]})
 
 
-@form("stablehlo.convolution")
+@form("stablehlo.convolution", "stablehlo.dynamic_conv")
 def _convolution(op: OpSyntax, rest: list[Any]) -> None:
     """stablehlo.convolution(%x, %k) dim_numbers = [...]x[...]->[...], window = {stride = [2]}"""
     if "dim_numbers" in op.attributes:

@@ -7,6 +7,7 @@ import numpy as np
 from tinyiree.errors import Error, UnsupportedError
 from tinyiree.ir.ops.constraints import require
 from tinyiree.ir.ops.numerics import convert
+from tinyiree.ir.sizes import DYNAMIC
 from tinyiree.ir.syntax.literals import read_number
 from tinyiree.ir.syntax.source import brief
 from tinyiree.ir.types import ELEMENT_TYPES, F64, Quantization, integer_range, kind
@@ -46,7 +47,7 @@ def read_quantized(text: str, shape: tuple[int, ...]) -> tuple[np.dtype, Quantiz
         message = f"a tensor of rank {len(shape)} cannot be quantized along dimension {axis}"
         require(0 <= axis < len(shape), "C12", message)
         message = f"dimension {axis} has size {shape[axis]}, but there are {len(scales)} scales"
-        require(len(scales) == shape[axis], "C13", message)
+        require(shape[axis] in (DYNAMIC, len(scales)), "C13", message)
     return storage, Quantization(expressed, scales, zero_points, (low, high), axis)
 
 

@@ -13,8 +13,10 @@ from tinyiree.ir.builder import Builder
 from tinyiree.ir.core import Function, Operation, Region, Value
 from tinyiree.ir.definitions import complete, suggestion
 from tinyiree.ir.limits import MAX_NESTING, check_depth
+from tinyiree.ir.open_ops import awaits_translation
 from tinyiree.ir.syntax.attributes import read_attributes
 from tinyiree.ir.syntax.collectives import COLLECTIVES, REDUCING, several_devices
+from tinyiree.ir.syntax.custom_calls import require_known_target
 from tinyiree.ir.syntax.declarations import GLOBALS, read_global
 from tinyiree.ir.syntax.dialects import RETURNS, canonical_name
 from tinyiree.ir.syntax.literals import read_constant
@@ -156,6 +158,10 @@ class _Resolver:
             raise Error(f"{op.name} has no regions")
         if op.name in COLLECTIVES and self.document.has_several_devices:
             raise several_devices(op)
+        if op.name == "stablehlo.custom_call":
+            require_known_target(op)
+        if awaits_translation(op):
+            return builder.insert(op)
         before = len(builder.operations)
         answer = TRANSLATIONS[op.name](op, builder)
         results = builder.operations[-1].results if answer is None else tuple(answer)
@@ -233,8 +239,8 @@ class _Resolver:
 
     def constant(self, dense: Dense) -> np.ndarray:
         type = self.type(dense.type, scalars=True)
-        if not isinstance(type, TensorType):
-            raise Error(f"a constant is a tensor, not {type}")
+        if not (isinstance(type, TensorType) and type.is_static):
+            raise Error(f"a constant is a tensor of static shape, not {type}")
         return read_constant(self.source.text, dense.span, type, self.document.resources)
 
     def error(self, message: str, place: Token | int) -> Error:

@@ -222,8 +222,11 @@ def _unchanged(op: Operation, builder: Builder) -> None:
 
 
 def _static_iota(op: Operation, builder: Builder) -> None:
-    """The result's type is static, so the operand can only say that shape again."""
+    """If the result's type is static, the operand can only say that shape again."""
     expect(op, 1, 1, "iota_dimension")
+    if not op.result.type.is_static:
+        builder.insert(op)
+        return
     (shape,) = op.operands
     agrees = shape.shape == (op.result.rank,) and kind(shape.dtype) in "iu"
     if not agrees or (shape.constant is not None and tuple(shape.constant) != op.result.shape):

@@ -8,11 +8,16 @@ import numpy as np
 from tinyiree.errors import Error, UnsupportedError
 from tinyiree.ir.definitions import suggestion
 from tinyiree.ir.limits import check_shape
+from tinyiree.ir.sizes import DYNAMIC
 from tinyiree.ir.syntax.quantized import read_quantized
 from tinyiree.ir.syntax.source import brief, without_gaps
 from tinyiree.ir.types import ELEMENT_NAMES, ELEMENT_TYPES, BufferType, TensorType
 
 SHAPED = re.compile(r"(tensor|memref)<((?:(?:\d++|\?|\*)x)*+)(.*)>", re.ASCII)
+SIZES = r"((?:\d++|\?)(?:,(?:\d++|\?))*+)"
+BOUNDED = re.compile(
+    rf"(.*),#(?:stablehlo|mhlo)\.(?:bounds<{SIZES}>|type_extensions<bounds=\[{SIZES}\]>)", re.ASCII
+)
 
 # Valid types that we lack: a pattern, what they are called, and what to do instead.
 REFUSED = [
@@ -26,7 +31,7 @@ REFUSED = [
     (r"!\w+\.token", "tokens", "remove the host I/O or the side effect that they order"),
     (r"index", "index values", "use i64"),
     (r"!\w+\..+|vector<.*|none|f80|f128|i128", "types of this kind", "use ordinary tensors"),
-    (r"[^,]+,.+", "encodings and layouts", "use a dense tensor with a static shape"),
+    (r"[^,]+,.+", "encodings and layouts", "use a dense tensor"),
 ]
 
 # Names from NumPy and from the prose of the spec.
@@ -50,19 +55,29 @@ def read_type(text: str, scalars: bool = False) -> TensorType:
             raise UnsupportedError(f"scalars are not supported: write {text} as tensor<{text}>")
         return TensorType((), dtype)
     container, dimensions, element = shaped.groups()
-    if "?" in dimensions or "*" in dimensions:
-        raise UnsupportedError(
-            f"dynamic shapes such as {brief(text)} are not supported: "
-            "export the program with a fixed size for every dimension"
-        )
-    sizes = dimensions.split("x")[:-1]
-    if any(len(size) > 30 for size in sizes):
-        raise Error(f"{brief(text)} is too large")
-    shape = tuple(map(int, sizes))
+    if "*" in dimensions:
+        advice = "give its rank, with a ? for each size that is open"
+        raise UnsupportedError(f"unranked types such as {brief(text)} are not supported: {advice}")
+    shape = _read_sizes(dimensions.split("x")[:-1], text)
     check_shape(shape)
-    if container == "tensor" and element.startswith("!quant.uniform<") and element.endswith(">"):
-        return TensorType(shape, *read_quantized(element, shape))
-    return (TensorType if container == "tensor" else BufferType)(shape, read_element_type(element))
+    if container == "memref":
+        if DYNAMIC in shape:
+            raise UnsupportedError(f"buffers of dynamic shape are not supported ({brief(text)})")
+        return BufferType(shape, read_element_type(element))
+    bounds: tuple[int, ...] = ()
+    if bounded := BOUNDED.fullmatch(element):
+        element, bounds = bounded[1], _read_sizes((bounded[2] or bounded[3]).split(","), text)
+        if len(bounds) != len(shape) or any(DYNAMIC not in pair for pair in zip(shape, bounds)):
+            raise Error(f"{brief(text)} needs a bound or a ? for each ?, and a ? for other sizes")
+    if element.startswith("!quant.uniform<") and element.endswith(">"):
+        return TensorType(shape, *read_quantized(element, shape), bounds)
+    return TensorType(shape, read_element_type(element), None, bounds)
+
+
+def _read_sizes(words: list[str], text: str) -> tuple[int, ...]:
+    if any(len(word) > 30 for word in words):
+        raise Error(f"{brief(text)} is too large")
+    return tuple(DYNAMIC if word == "?" else int(word) for word in words)
 
 
 def read_element_type(name: str) -> np.dtype:

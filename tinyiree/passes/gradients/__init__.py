@@ -15,6 +15,7 @@ from tinyiree.errors import Error
 from tinyiree.ir import Builder, Function, Module, Region, TensorType, Value
 from tinyiree.ir.arguments import select_function
 from tinyiree.ir.builder import Names
+from tinyiree.ir.dynamic import require_static
 from tinyiree.ir.globals import visible
 from tinyiree.ir.parser import parse
 from tinyiree.ir.types import kind
@@ -44,7 +45,7 @@ def grad(source: str | Path | Module, wrt: int | Iterable[int] = (0,)) -> Module
                                                 return %y, %2
                                               }
     """
-    module = parse(source)
+    module = require_static(parse(source))
     entry = select_function(module, "main")
     _require_scalar_result(visible(entry))
     positions = _positions(visible(entry), wrt)

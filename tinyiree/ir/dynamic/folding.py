@@ -1,0 +1,77 @@
+"""Shape arithmetic: works out what a value holds, when a shape needs to know."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tinyiree.ir.core import Operation, Region, Value
+from tinyiree.ir.definitions import definition
+from tinyiree.ir.signatures import MOST_ELEMENTS, Arguments
+from tinyiree.ir.types import TensorType, kind
+
+REDUCE = "stablehlo.reduce"
+
+
+@dataclass
+class Folder:
+    """Looks back from a value of the static function, through the ops that have been made."""
+
+    parameters: Sequence[Value]
+    arguments: Arguments
+    # Values that only hand on another, as a loop does with one that it never changes.
+    copies: dict[Value, Value] = field(default_factory=dict)
+    arrays: dict[Value, np.ndarray] = field(default_factory=dict)  # all that is known so far
+
+    def known(self, wanted: Value, may_ask: bool = False) -> np.ndarray | None:
+        """The elements, or None if they depend on data. To ask for an argument is to fix it."""
+        waiting = [(wanted, may_ask)]
+        while waiting:
+            value, may_ask = waiting[-1]
+            op = value.producer
+            if value in self.arrays:
+                waiting.pop()
+            elif value in self.copies:
+                if (original := self.copies[value]) in self.arrays:
+                    self.arrays[value] = self.arrays[original]
+                waiting.append((original, may_ask))
+            elif op is None and may_ask and value in self.parameters and _may_hold_sizes(value):
+                self.arrays[value] = self.arguments.value(self.parameters.index(value))
+            elif op is None or not _is_foldable(op):
+                return None
+            elif missing := [each for each in op.operands if each not in self.arrays]:
+                # The product of a shape is a size, but a count over an argument is data.
+                waiting += [(each, may_ask and op.name != REDUCE) for each in missing]
+            else:
+                self._evaluate(op, self.arrays)
+        return self.arrays[wanted]
+
+    def _evaluate(self, op: Operation, arrays: dict[Value, np.ndarray]) -> None:
+        entry = definition(op.name)
+        frame = [self] if entry.uses_frame else []
+        with np.errstate(all="ignore"):
+            answer = entry.evaluate(op, *frame, *(arrays[each] for each in op.operands))
+        answers = answer if isinstance(answer, list) else [answer]
+        arrays.update(zip(op.results, map(np.asarray, answers)))
+
+    def map(self, region: Region, arguments: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """All that `reduce` needs of an interpreter's frame."""
+        arrays = dict(zip(region.arguments, arguments))
+        for op in region.operations:
+            self._evaluate(op, arrays)
+        return [arrays[result] for result in region.results]
+
+
+def _is_small(value: Value) -> bool:
+    return isinstance(value.type, TensorType) and value.size <= MOST_ELEMENTS
+
+
+def _may_hold_sizes(argument: Value) -> bool:
+    return _is_small(argument) and kind(argument.dtype) in "biu"
+
+
+def _is_foldable(op: Operation) -> bool:
+    if op.name == REDUCE:
+        body = op.regions[0].operations
+        return op.inputs == op.operands and all(definition(x.name).elementwise for x in body)
+    return not definition(op.name).uses_frame and all(map(_is_small, op.results))
