@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from tinyiree.explore.blaming import blame
     from tinyiree.explore.shrinking import shrink
     from tinyiree.explore.tracing import trace
+    from tinyiree.exporting import export
     from tinyiree.frontends.jax import from_jax, jit
     from tinyiree.frontends.tflite import from_tflite
     from tinyiree.frontends.torch import from_torch
@@ -27,6 +28,7 @@ __all__ = [
     "blame",
     "compile",
     "default_pipeline",
+    "export",
     "from_jax",
     "from_tflite",
     "from_torch",
@@ -45,6 +47,7 @@ _HOMES = {
     "blame": "explore.blaming",
     "shrink": "explore.shrinking",
     "trace": "explore.tracing",
+    "export": "exporting",
     "grad": "passes.gradients",
     "from_jax": "frontends.jax",
     "jit": "frontends.jax",

@@ -9,7 +9,10 @@ import click
 
 from tinyiree.errors import Error
 
-SUBCOMMANDS = "run", "compile", "opt", "check", "bench", "explore", "blame", "shrink", "course"
+SUBCOMMANDS = (
+    *("run", "compile", "export", "opt", "check", "bench"),
+    *("explore", "blame", "shrink", "course"),
+)
 
 
 class Commands(click.Group):

@@ -1,0 +1,106 @@
+"""Libraries for an operating system, with a C header, and `run`, a program that calls them."""
+
+import platform
+import shutil
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tinyiree.backends.export.building import Workshop, workshop
+from tinyiree.backends.export.native import cpus
+from tinyiree.backends.export.native.interface import write_sources
+from tinyiree.backends.export.platforms import Job, Platform
+from tinyiree.errors import Error
+from tinyiree.target import cores
+
+CORES = 8  # tasks are cut finely enough for this many, as the machine is not known
+
+
+@dataclass(frozen=True)
+class System:
+    triple: str  # LLVM's name for it, after the architecture
+    library: str  # zig's name for it, with the oldest version that the library runs on
+    program: str  # the same for `run`
+    shared_name: str
+    archive_format: str
+    run_name: str = "run"
+
+
+SYSTEMS = {
+    # With musl, `run` holds its C library, and needs nothing from the machine but the kernel.
+    "linux": System("unknown-linux-gnu", "linux-gnu.2.17", "linux-musl", "libmodel.so", "gnu"),
+    "macos": System("apple-macosx11.0", "macos.11.0", "macos.11.0", "libmodel.dylib", "darwin"),
+    "windows": System(
+        "w64-windows-gnu", "windows-gnu", "windows-gnu", "model.dll", "gnu", "run.exe"
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Native(Platform):
+    architecture: str
+    system: str
+    default_cpu: str
+    is_host: bool = False
+
+    def write(self, job: Job) -> None:
+        system = SYSTEMS[self.system]
+        cpu = cpus.named(self.architecture, self.default_cpu if job.cpu is None else job.cpu)
+        triple = f"{self.architecture}-{system.triple}"
+        model = job.model(cpu.target(triple, cores() if self.is_host else CORES))
+        if self.is_host and platform.libc_ver()[0] == "glibc":  # spares the minute that musl takes
+            system = replace(system, program=system.library)
+        with workshop(model, job.progress) as shop:
+            write_sources(model, cpu, shop.folder)
+            self._link(shop, system)
+            for name in "model.h", "libmodel.a", system.shared_name, system.run_name:
+                shutil.move(shop.folder / name, job.folder / name)
+
+    def _link(self, shop: Workshop, system: System) -> None:
+        """The C is compiled for any CPU of its kind, so that it can refuse one without crashing."""
+
+        def cc(target: str, *arguments: str) -> None:
+            flags = "-mcpu=baseline", "-std=gnu23", "-O2", "-s"
+            shop.zig("cc", "-target", f"{self.architecture}-{target}", *flags, *arguments)
+
+        own_name = {
+            "linux": ["-Wl,-soname,libmodel.so"],
+            "macos": ["-Wl,-install_name,@rpath/libmodel.dylib"],
+        }.get(self.system, [])
+        cc(system.library, "-c", "-fPIC", "model.c", "-o", "model.o")
+        shop.zig(
+            "ar", "rcsD", f"--format={system.archive_format}", "libmodel.a", "model.o", "@kernels"
+        )
+        cc(
+            system.library,
+            "-shared",
+            *own_name,
+            "model.o",
+            "@kernels",
+            "-lm",
+            "-o",
+            system.shared_name,
+        )
+        cc(system.program, "run.c", "libmodel.a", "-lm", "-o", system.run_name)
+
+    def command(self, folder: Path) -> list[str]:
+        program = str(folder.absolute() / SYSTEMS[self.system].run_name)
+        if (self.architecture, self.system) == (_ARCHITECTURE, _SYSTEM):
+            return [program]
+        emulator = f"qemu-{self.architecture}"
+        if self.system != _SYSTEM or self.system != "linux":
+            raise Error(f"this machine cannot run a program for {self.architecture}-{self.system}")
+        if not shutil.which(emulator):
+            raise Error(f"running this here takes {emulator}, which Debian's qemu-user has")
+        return [emulator, program]
+
+
+_MACHINE = platform.machine().lower()
+_ARCHITECTURE = {"amd64": "x86_64", "arm64": "aarch64"}.get(_MACHINE, _MACHINE)
+_SYSTEM = {"darwin": "macos", "win32": "windows"}.get(sys.platform, sys.platform)
+
+HOST = Native(_ARCHITECTURE, _SYSTEM, "native", is_host=True)
+X86_64_LINUX = Native("x86_64", "linux", "x86-64-v3")
+X86_64_WINDOWS = Native("x86_64", "windows", "x86-64-v3")
+AARCH64_LINUX = Native("aarch64", "linux", "armv8-a")
+AARCH64_MACOS = Native("aarch64", "macos", "armv8-a")
