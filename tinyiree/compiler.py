@@ -1,8 +1,9 @@
-"""`compile`: read the source, run the passes, generate kernels, and load them on a device."""
+"""`compile`: read the source, specialize it, run the passes, generate kernels, and load them."""
 
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -13,12 +14,14 @@ from tinyiree.codegen.generating import generate
 from tinyiree.errors import Error
 from tinyiree.ir import Module
 from tinyiree.ir.arguments import convert_path
+from tinyiree.ir.signatures import Call
+from tinyiree.ir.sources import open_functions, static_for, static_part
 from tinyiree.passes.extensions import has_extensions
 from tinyiree.passes.interface import Interface, interface_of
 from tinyiree.passes.pipeline import Pipeline, checked, refuse, run_steps
 from tinyiree.passes.progress import CompileTimes, Progress, Stopwatch, progress_bar
 from tinyiree.passes.thread_globals import thread_globals
-from tinyiree.program import Program
+from tinyiree.program import Loaded, Program
 from tinyiree.runtime.buffers import require_memory
 from tinyiree.storage import archive, originals, warm_start
 from tinyiree.storage.originals import Original
@@ -42,13 +45,24 @@ class Translation:
 
 
 def translate(
-    original: Original, pipeline: Pipeline, backend: Backend, progress: Progress
+    original: Original,
+    pipeline: Pipeline,
+    backend: Backend,
+    progress: Progress,
+    call: Call | None = None,
 ) -> Translation:
-    """The compiler, from a source to printed kernels and task graphs."""
+    """The compiler, from a source to printed kernels and task graphs.
+
+    Given a call, it compiles for that signature. Without one, it compiles all that needs none.
+    """
     on_fault, watch = _warn if backend.is_sanitizer else refuse, Stopwatch()
 
-    module = thread_globals(original.parse())
-    interface = interface_of(module)
+    source = original.parse()
+    module = static_for(source, call.function, call.arguments) if call else static_part(source)
+    still_open = open_functions(source, module) if not call else ()
+    module = thread_globals(module)
+    interface = interface_of(module, still_open)
+    del source  # so that each weight is freed once a pass has replaced it
     watch.lap("parse")
 
     progress.begin("passes", len(pipeline.names))
@@ -71,24 +85,25 @@ def compile(
 ) -> Program:
     """Compiles every public function of `source` to native kernels.
 
+    One whose shapes are open is compiled when it is called, for each new signature.
+
     `local-sync` runs on the calling thread. `local-task` uses `workers` threads, by default one for
     each core. `python` runs the kernels' source without compiling it, for a debugger.
 
     With `sanitize`, every access is checked at run time, and what the compiler cannot prove safe
     is a warning in place of an error.
     """
-    start, backend = time.perf_counter(), _choose_backend(device, workers, sanitize)
-    try:
-        with progress_bar() as progress:
-            translation, original = _translate_once(source, pipeline, backend, progress)
-            require_memory(translation.constant_bytes)
-            loaded = backend.load(translation.executable, workers or cores(), progress)
-        times = CompileTimes(
-            time.perf_counter() - start, translation.seconds, loaded.kernel_seconds
-        )
-        return Program(translation.interface, loaded, times, original)
-    except MemoryError as error:
-        raise Error(f"compiling this needs more memory than there is. {error}".strip()) from None
+    backend = _choose_backend(device, workers, sanitize)
+    passes = checked(pipeline, backend.target)
+    can_be_saved = passes == checked(None, passes.target)
+    is_custom = (
+        pipeline or backend.is_sanitizer
+    )  # a user's passes always run, and this always warns
+    with _reporting_memory():
+        original = originals.read(source)
+        entry = None if is_custom else warm_start.entry_name(original, passes.target, backend)
+        compiler = _Compiler(original, entry, passes, backend, workers or cores())
+        return Program(compiler.load, original.parse if can_be_saved else None)
 
 
 def load(
@@ -102,22 +117,40 @@ def load(
     return compile(archive.read(convert_path(path)), None, device, workers, sanitize)
 
 
-def _translate_once(
-    source: str | Path | Module | archive.Archive,
-    pipeline: Pipeline | None,
-    backend: Backend,
-    progress: Progress,
-) -> tuple[Translation, Callable[[], Module] | None]:
-    """`translate`, with the cache around it. The source is put away before kernels need memory."""
-    passes, original = checked(pipeline, backend.target), originals.read(source)
-    # A user's own code always runs, and the sanitizer always warns.
-    is_custom = pipeline or has_extensions() or backend.is_sanitizer
-    entry = None if is_custom else warm_start.entry_name(original, passes.target, backend)
-    translation = warm_start.recall_or_make(
-        entry, lambda: translate(original, passes, backend, progress)
-    )
-    can_be_saved = passes == checked(None, passes.target)
-    return translation, original.kept() if can_be_saved else None
+@dataclass(frozen=True)
+class _Compiler:
+    """All that a program needs to compile one more signature."""
+
+    original: Original
+    entry: str | None  # its name in the cache
+    pipeline: Pipeline
+    backend: Backend
+    workers: int
+
+    def load(self, call: Call | None) -> Loaded:
+        """`translate` with the cache around it, and then the device."""
+        start, entry = time.perf_counter(), None if has_extensions() else self.entry
+        with _reporting_memory(), progress_bar() as progress:
+            given = self.original, self.pipeline, self.backend, progress, call
+            translation = warm_start.recall_or_make(
+                entry, self.original, call, lambda: translate(*given)
+            )
+            if not call:  # before kernels need the memory
+                self.original.put_away(bool(translation.interface.open_functions))
+            require_memory(translation.constant_bytes)
+            device = self.backend.load(translation.executable, self.workers, progress)
+        times = CompileTimes(
+            time.perf_counter() - start, translation.seconds, device.kernel_seconds
+        )
+        return Loaded(translation.interface, device, times)
+
+
+@contextmanager
+def _reporting_memory() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError as error:
+        raise Error(f"compiling this needs more memory than there is. {error}".strip()) from None
 
 
 def _choose_backend(device: str, workers: int | None, sanitize: bool) -> Backend:

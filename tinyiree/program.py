@@ -1,6 +1,8 @@
 """A compiled module, whose functions are called like Python's."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any, NoReturn, Self
@@ -10,14 +12,19 @@ import numpy as np
 from tinyiree.backends import Device, kernel_files
 from tinyiree.errors import Error
 from tinyiree.ir import Function, Module
-from tinyiree.ir.arguments import convert_arguments, convert_path, select_function
+from tinyiree.ir.arguments import convert_arguments, convert_path, fixed_values, select_function
 from tinyiree.ir.globals import reads, visible, writes
+from tinyiree.ir.signatures import Call, Model, NeedsArguments
+from tinyiree.ir.sources import OpenFunction, Source
 from tinyiree.ir.types import TupleType, Type
 from tinyiree.passes.interface import Interface
 from tinyiree.passes.progress import CompileTimes
 from tinyiree.roofline import Profile, profile
+from tinyiree.runtime.recent import Recent
 from tinyiree.runtime.state import State
 from tinyiree.storage import archive
+
+MOST_SIGNATURES = 32  # of a function; each has its own arena, and the least recently used goes
 
 
 class _BoundToProcess:
@@ -33,23 +40,37 @@ class _BoundToProcess:
         return copy
 
 
+@dataclass(frozen=True)
+class Loaded:
+    """What one compile gives: the static part of a source, or one signature of a function."""
+
+    interface: Interface
+    device: Device
+    times: CompileTimes
+    finished: float = field(default_factory=time.perf_counter)
+
+
+Load = Callable[[Call | None], Loaded]
+
+
 class Program(_BoundToProcess):
     """`program(*args)` calls @main or the only public function; `program["name"]` is another."""
 
-    def __init__(
-        self,
-        interface: Interface,
-        device: Device,
-        compile_times: CompileTimes,
-        original: Callable[[], Module] | None,
-    ) -> None:
-        self.compile_times = compile_times
-        self._signatures, self._device, self._original = interface.signatures, device, original
+    def __init__(self, load: Load, original: Callable[[], Source] | None) -> None:
+        first = load(None)
+        interface, device = first.interface, first.device
+        self._first, self._device, self._original = first, device, original
         self._state = State(interface.initial_state(), device.upload, device.download)
-        self._functions = {
-            each.name: CompiledFunction(each, device, self._state)
-            for each in self._signatures.functions
+        static = {
+            each.name: CompiledFunction(each, first, self._state)
+            for each in interface.signatures.functions
         }
+        self._open = {
+            each.signature.name: DynamicFunction(each, load, self._state, static)
+            for each in interface.open_functions
+        }
+        self._functions = static | self._open
+        self._signatures = Module(tuple(each._signature for each in self._functions.values()))
 
     def __call__(self, *args: Any) -> Any:
         return self["main"](*args)
@@ -59,6 +80,11 @@ class Program(_BoundToProcess):
         """The mutable globals, by name. They can be read and set as arrays."""
         return self._state
 
+    @property
+    def compile_times(self) -> CompileTimes:
+        """Those of the last compile. Where shapes are open, each signature has its own."""
+        return self._compiles()[-1].times
+
     def save(self, path: str | PathLike[str]) -> None:
         """Writes the program and its present state to a file that `tinyiree.load` reads."""
         if self._original is None:
@@ -67,9 +93,8 @@ class Program(_BoundToProcess):
                 "`load` could not run your passes. Compile it with the default pipeline"
             )
         try:
-            archive.write(
-                archive.pack(self._original(), self._state._snapshot()), convert_path(path)
-            )
+            module = _as_stablehlo(self._original())
+            archive.write(archive.pack(module, self._state._snapshot()), convert_path(path))
         except MemoryError:
             raise Error("saving this program needs more memory than there is") from None
 
@@ -80,11 +105,17 @@ class Program(_BoundToProcess):
     @property
     def kernel_files(self) -> dict[str, Path]:
         """Where the source of each kernel is."""
-        for kernel in self._device.kernels:
+        kernels = [kernel for each in self._compiles() for kernel in each.device.kernels]
+        for kernel in kernels:
             kernel_files.write(kernel)
-        return {kernel.name: kernel_files.path(kernel) for kernel in self._device.kernels}
+        return {kernel.name: kernel_files.path(kernel) for kernel in kernels}
 
-    def __getitem__(self, name: str) -> "CompiledFunction":
+    def _compiles(self) -> list[Loaded]:
+        """Those that it holds, with the newest last."""
+        later = [each._loaded for function in self._open.values() for each in function._compiled]
+        return sorted([self._first, *later], key=lambda each: each.finished)
+
+    def __getitem__(self, name: str) -> "CompiledFunction | DynamicFunction":
         return self._functions[select_function(self._signatures, name).name]
 
     def __repr__(self) -> str:
@@ -92,7 +123,8 @@ class Program(_BoundToProcess):
 
 
 class CompiledFunction(_BoundToProcess):
-    def __init__(self, signature: Function, device: Device, state: State) -> None:
+    def __init__(self, signature: Function, loaded: Loaded, state: State) -> None:
+        self._loaded, device = loaded, loaded.device
         self._signature, self._device, self._name = visible(signature), device, signature.name
         self._state, self._reads, self._writes = state, reads(signature), writes(signature)
         self._graph = device.graphs[signature.name]
@@ -100,6 +132,7 @@ class CompiledFunction(_BoundToProcess):
         self._has_tuples = any(isinstance(value.type, TupleType) for value in values)
         given = self._graph.arguments[: len(self._graph.arguments) - len(self._reads)]
         self._expected = [(np.ndarray, type.shape, type.dtype) for type in given]
+        self._fixed = {position: x.tobytes() for position, x in fixed_values(signature).items()}
 
     def __call__(self, *args: Any) -> Any:
         try:
@@ -119,13 +152,17 @@ class CompiledFunction(_BoundToProcess):
     def _prepare(self, args: Sequence[Any]) -> list[np.ndarray]:
         """Arrays that already fit take the short way: a call may last only microseconds."""
         given = [(np.ndarray, x.shape, x.dtype) if type(x) is np.ndarray else None for x in args]
-        if self._has_tuples or given != self._expected:
+        if self._has_tuples or given != self._expected or (self._fixed and not self._fits(args)):
             args = list(_leaves(tuple(convert_arguments(self._signature, args))))
         arguments = [x if x.flags.c_contiguous else x.copy() for x in args]
         if self._reads:
             current = self._state._arrays  # read once, so that all come from the same moment
             arguments += [current[name] for name in self._reads]
         return arguments
+
+    def _fits(self, args: Sequence[Any]) -> bool:
+        """Whether arrays of the right types also have the values that its shapes were made for."""
+        return all(args[position].tobytes() == value for position, value in self._fixed.items())
 
     def _update(self, args: Sequence[Any]) -> list[np.ndarray]:
         """The last results become the state as they are. Their memory is their own."""
@@ -137,6 +174,60 @@ class CompiledFunction(_BoundToProcess):
 
     def _run(self, args: Sequence[Any]) -> list[np.ndarray]:
         return self._device.call(self._name, self._prepare(args))
+
+
+class DynamicFunction(_BoundToProcess):
+    """A function with open shapes. It holds a `CompiledFunction` for each recent signature."""
+
+    def __init__(
+        self, function: OpenFunction, load: Load, state: State, static: dict[str, CompiledFunction]
+    ) -> None:
+        self._signature, self._convert = function.signature, function.convert
+        self._load, self._state = load, state
+        self._compiled = Recent[CompiledFunction](MOST_SIGNATURES)
+        if suggested := static.get(function.signature.name):  # a model file may suggest sizes
+            arguments = suggested._signature.body.arguments
+            self._compiled.add(tuple((x.shape, x.dtype) for x in arguments), suggested)
+
+    def __call__(self, *args: Any) -> Any:
+        function, arguments = self._choose(args)
+        return function(*arguments)
+
+    def profile(self, *args: Any) -> Profile:
+        function, arguments = self._choose(args)
+        return function.profile(*arguments)
+
+    def _choose(self, args: Sequence[Any]) -> tuple[CompiledFunction, Sequence[Any]]:
+        if known := self._compiled.find(_types(args), lambda each: each._fits(args)):
+            return known, args
+        args = self._convert(args)
+        call = Call(self._signature.name, args)
+        key, fits = _types(args), lambda each: each._fits(args)
+        return self._compiled.find_or_make(key, fits, lambda: self._compile(call)), args
+
+    def _compile(self, call: Call) -> CompiledFunction:
+        loaded = self._load(call)
+        self._state._extend(loaded.interface.initial_state())
+        return CompiledFunction(loaded.interface.signatures[call.function], loaded, self._state)
+
+
+def _types(args: Sequence[Any]) -> tuple[Any, ...]:
+    """What is not an array yet, such as a list, matches no signature until it is converted."""
+    return tuple(
+        (x.shape, x.dtype) if type(x) is np.ndarray else _types(x) if type(x) is tuple else None
+        for x in args
+    )
+
+
+def _as_stablehlo(source: Source) -> Module:
+    try:
+        return source.specialize() if isinstance(source, Model) else source
+    except NeedsArguments as error:
+        error.note = (
+            "a saved program is StableHLO, which this model becomes only for given shapes. Keep "
+            "the model's file, or save tinyiree.compile(tinyiree.specialize(source, *args))"
+        )
+        raise
 
 
 def _leaves(value: Any) -> Iterator[np.ndarray]:

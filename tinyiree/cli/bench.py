@@ -49,8 +49,8 @@ def bench(
     Without --input, the arguments are drawn at random.
     """
     source = read_source([file, module_file], sample, seed)
-    module, parsing = _timed(source.parse)
-    entry, arguments = choose_call(source, module, function, inputs, seed or 0)
+    call, parsing = _timed(lambda: choose_call(source, function, inputs, seed or 0))
+    module, entry, arguments = call
     # A splat is stored as one element, which each call would have to spread out again.
     arguments = [np.array(x, order="C") if isinstance(x, np.ndarray) else x for x in arguments]
     program, compiling = _timed(lambda: compile(module, pipeline, device, workers))

@@ -49,8 +49,7 @@ def read_call(
     file: Path | None, sample: str | None, function: str | None, inputs: tuple[str, ...], seed: int
 ) -> Stage:
     source = read_source([file], sample, seed)
-    module = source.parse()
-    entry, arguments = choose_call(source, module, function, inputs, seed)
+    module, entry, arguments = choose_call(source, function, inputs, seed)
     is_given = inputs or source.inputs is not None
     return first_stage(module, arguments if is_given else (), entry.name, seed)
 

@@ -64,12 +64,12 @@ def explore(
     output = output or Path(f"{name_of_program.stem.strip('<>')}.html")
     if file and file.is_file() and output.exists() and output.samefile(file):
         raise Error(f"the page would overwrite the program {output}: choose another name with -o")
-    module, name = source.parse(), function and function.removeprefix("@")
+    name = function and function.removeprefix("@")
     arguments: list[Any] = []
     if inputs or seed is not None or source.inputs is not None:
-        entry, arguments = choose_call(source, module, name, inputs, seed)
+        _, entry, arguments = choose_call(source, name, inputs, seed)
         name = entry.name
-    program = module, source.text, source.file, tuple(arguments)
+    program = source.parsed, source.text, source.file, tuple(arguments)
     trace = Trace(*program, pipeline, name, device)
     if compare:
         baseline = Trace(*program, _baseline(trace.pipeline, compare), name, device)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ from tinyiree.ir.arguments import convert_arguments, select_function
 from tinyiree.ir.globals import visible
 from tinyiree.ir.model_files import ModelFile, read_model
 from tinyiree.ir.parser import parse, read_text
+from tinyiree.ir.signatures import Model
+from tinyiree.ir.sources import Source, as_written, static_for
 from tinyiree.ir.types import TensorType, TupleType, Type
 from tinyiree.passes.pipeline import Pipeline
 from tinyiree.program import Program
@@ -36,9 +39,15 @@ class ProgramFile:
     saved: archive.Archive | None = None
     model: ModelFile | None = None
 
+    @cached_property
+    def parsed(self) -> Source:
+        if self.model:
+            return self.model.read()
+        return self.saved.parse() if self.saved else parse(self.text, file=self.file)
+
     def parse(self) -> Module:
-        binary = self.saved or self.model
-        return binary.parse() if binary else parse(self.text, file=self.file)
+        """A model is imported for the shapes that its file gives."""
+        return self.parsed.specialize() if isinstance(self.parsed, Model) else self.parsed
 
     def compile(
         self, module: Module | None = None, pipeline: Pipeline | None = None, **options: Any
@@ -72,24 +81,32 @@ def read_source(files: Iterable[Path | None], sample: str | None, seed: int | No
 
 
 def choose_call(
-    source: ProgramFile, module: Module, name: str | None, inputs: Sequence[str], seed: int | None
-) -> tuple[Function, list[Any]]:
-    """The function and its arguments, checked before any time is spent on compiling."""
-    function = visible(select_function(module, name.removeprefix("@") if name else None))
+    source: ProgramFile, name: str | None, inputs: Sequence[str], seed: int | None
+) -> tuple[Module, Function, list[Any]]:
+    """The static module, its function and the arguments, checked before any time is spent on
+    compiling. Where the source leaves shapes open, they are those of the inputs."""
+    name, arguments = name.removeprefix("@") if name else None, []
     if inputs:
-        arguments = _fitted(function, read_values("--input", inputs))
-    elif source.inputs is not None:
-        arguments = list(source.inputs)
-    elif seed is not None:
-        arguments = list(draw_arguments(function, seed))
-    elif function.body.arguments:
+        written = visible(select_function(as_written(source.parsed), name))
+        arguments = _fitted(written, read_values("--input", inputs))
+    module = static_for(source.parsed, name, arguments)
+    function = visible(select_function(module, name))
+    if not inputs:
+        arguments = _default_arguments(source, function, seed)
+    return module, function, convert_arguments(function, arguments)
+
+
+def _default_arguments(source: ProgramFile, function: Function, seed: int | None) -> list[Any]:
+    if source.inputs is not None:
+        return list(source.inputs)
+    if seed is not None:
+        return list(draw_arguments(function, seed))
+    if function.body.arguments:
         first = next(iter(leaf_types(value.type for value in function.body.arguments)), None)
         example = f" such as --input={format_type(first)}=1" if first else ""
         message = f"@{function.name} needs arguments: give a flag{example} for each, or --seed=0"
         raise Error(message, function.location)
-    else:
-        arguments = []
-    return function, convert_arguments(function, arguments)
+    return []
 
 
 def _fitted(function: Function, arrays: list[np.ndarray]) -> list[Any]:

@@ -9,7 +9,7 @@ import click
 
 from tinyiree.backends import backend_for
 from tinyiree.cli import options
-from tinyiree.cli.loading import STDIN, ProgramFile, read_source
+from tinyiree.cli.loading import STDIN, ProgramFile, choose_call, read_source
 from tinyiree.cli.user_passes import load_pass, pipeline_options
 from tinyiree.codegen.generating import generate
 from tinyiree.errors import Error
@@ -39,6 +39,14 @@ LISTING += "\n\n\b\nOff by default:\n  " + "\n  ".join(OFF_BY_DEFAULT)
 @click.command(epilog=LISTING)
 @options.source
 @pipeline_options
+@click.option(
+    "--input",
+    "inputs",
+    multiple=True,
+    metavar="VALUE",
+    help="The next argument, such as 2x3xf32. With these, open shapes are specialized first.",
+)
+@click.option("--function", metavar="NAME", help="The function that --input is for.")
 @click.option("--passes", metavar="A,B,...", help="Run these passes: names, or FILE.py:FUNCTION.")
 @click.option(
     "--compile-to",
@@ -66,6 +74,8 @@ LISTING += "\n\n\b\nOff by default:\n  " + "\n  ".join(OFF_BY_DEFAULT)
 def opt(
     file: Path | None,
     sample: str | None,
+    inputs: tuple[str, ...],
+    function: str | None,
     passes: str | None,
     compile_to: str | None,
     dump: bool,
@@ -88,7 +98,8 @@ def opt(
     texts = []
     for part in parts:
         try:
-            module = _run_passes(pipeline, part.parse(), dump, remarks, elide)
+            module = choose_call(part, function, inputs, None)[0] if inputs else part.parse()
+            module = _run_passes(pipeline, module, dump, remarks, elide)
             is_last_stage = compile_to == EXECUTABLE
             texts.append(
                 _kernels(module, pipeline.target)
@@ -147,7 +158,7 @@ def _split(source: ProgramFile) -> list[ProgramFile]:
 def _run_passes(
     pipeline: Pipeline, module: Module, dump: bool, remarks: bool, elide: int | None
 ) -> Module:
-    for step in run_steps(pipeline, module):
+    for step in run_steps(pipeline, module) if pipeline.names else ():  # no pass, so `?` may stay
         module = step.after
         for remark in step.remarks if remarks else ():
             click.echo(f"{remark} [{step.name}]", err=True)

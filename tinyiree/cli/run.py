@@ -99,8 +99,7 @@ def run(
     if use_interpreter and (verify or sanitize):
         raise click.UsageError("--verify and --sanitize test kernels, and --interpret makes none")
     source = read_source([file, module_file], sample, seed)
-    module = source.parse()
-    entry, arguments = choose_call(source, module, function, inputs, seed)
+    module, entry, arguments = choose_call(source, function, inputs, seed)
     expected = _read_expectations(expectations)
     _check_count("--expected_output", expected, entry)
     _check_count("--output", outputs, entry)

@@ -21,7 +21,7 @@ from tinyiree.ir import Module
 from tinyiree.ir.arguments import convert_arguments, select_function
 from tinyiree.ir.globals import visible
 from tinyiree.ir.mistakes.watching import Watched
-from tinyiree.ir.parser import parse
+from tinyiree.ir.sources import read_source, static_for
 from tinyiree.passes.pipeline import BrokenIRError, Pass, Pipeline, checked, run_steps
 from tinyiree.passes.reproducer import as_error
 from tinyiree.samples.drawing import draw_arguments
@@ -89,7 +89,7 @@ def first_stage(
     source: str | Path | Module, args: Sequence[Any], name: str, seed: int = 0
 ) -> Stage:
     """The call of the program as it was written, which defines what is right."""
-    module = parse(source)
+    module = static_for(read_source(source), name, args)
     function = visible(select_function(module, name))
     if not function.public:
         raise Error(f"@{function.name} is private, so it is not compiled", function.location)

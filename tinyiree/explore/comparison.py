@@ -167,7 +167,7 @@ def _time(trace: Steps, side: Side) -> None:
         return
     try:
         stages.refuse_endless(trace)
-        function, arguments = trace.program[trace.function], stages.arguments(trace)
+        function, arguments = trace._compiled, stages.arguments(trace)
         profile = function.profile(*arguments)
     except Error as error:
         side.note = f"not timed, since {error.message}"

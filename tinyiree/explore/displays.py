@@ -19,7 +19,7 @@ from tinyiree.ir import Function, Module
 from tinyiree.ir.remarks import counted
 from tinyiree.passes.pipeline import Pipeline
 from tinyiree.passes.progress import CompileTimes
-from tinyiree.program import Program
+from tinyiree.program import CompiledFunction, Program
 from tinyiree.roofline import Profile
 
 MOST_LINES = 1000  # a notebook's file keeps every output
@@ -70,8 +70,12 @@ def program_html(program: Program) -> str:
         body = function._signature.body
         sides = (", ".join(str(v.type) for v in side) for side in (body.arguments, body.results))
         types = [_code(shortened(side, 120), wraps=True) for side in sides]
-        rows.append([_code(f"@{name}"), *types, _number(byte_size(function._graph.arena_bytes))])
-    heading = f"A compiled program with {counted(len(program._device.kernels), 'kernel')}."
+        arena = "by signature"
+        if isinstance(function, CompiledFunction):
+            arena = byte_size(function._graph.arena_bytes)
+        rows.append([_code(f"@{name}"), *types, _number(arena)])
+    kernels = sum(len(each.device.kernels) for each in program._compiles())
+    heading = f"A compiled program with {counted(kernels, 'kernel')}."
     columns = [_text("function"), _text("takes"), _text("returns"), _number("arena")]
     return _paragraph(heading) + _table(columns, rows)
 

@@ -1,6 +1,7 @@
 """The steps of one compile. The page and the pictures are drawn from these."""
 
 import inspect
+import time
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -22,11 +23,16 @@ from tinyiree.ir.definitions import suggestion
 from tinyiree.ir.globals import visible
 from tinyiree.ir.queries import CONTROL_FLOW
 from tinyiree.ir.remarks import Remark
+from tinyiree.ir.sources import Source, as_written, is_open, static_for
 from tinyiree.passes.pipeline import BUILT_IN, Entry, Pass, Pipeline, checked, run_steps
-from tinyiree.program import Program
+from tinyiree.program import CompiledFunction, Program
 
 DISPATCHES = "flow.region", "flow.dispatch", "stream.dispatch"
 LONGEST_DIFF = 200  # lines, in a step's display
+SPECIALIZING = """Gives each `?` the size that it has in this call.
+
+Sizes flow from the arguments through the ops, and arithmetic on them is folded, until each dynamic
+op is its static twin. A model file is imported for these shapes instead. No pass sees a `?`."""
 
 _templates = Environment(loader=PackageLoader("tinyiree.explore", ""), autoescape=True)
 
@@ -94,7 +100,7 @@ class Steps:
 
     def __init__(
         self,
-        module: Module,
+        source: Source,
         text: str | None,
         file: str,
         args: tuple[Any, ...],
@@ -102,13 +108,16 @@ class Steps:
         function: str | None,
         device: str = DEFAULT_DEVICE,
     ) -> None:
-        self.module, self._text, self._file = module, text, file
+        self._source, self._text, self._file = source, text, file
         self._device, self._backend = device, backend_for(device)
         self.pipeline = checked(pipeline, self._backend.target)
 
-        public = [each.name for each in self.module.functions if each.public]
+        public = [each.name for each in as_written(source).functions if each.public]
         if function is None and not args and public and "main" not in public:
             function = public[0]  # nothing is called, so there is no need to make the user choose
+        start = time.perf_counter()
+        self.module = static_for(source, function, args)
+        seconds = time.perf_counter() - start
         entry = select_function(self.module, function)
         self.function = entry.name
         self.arguments: tuple[Any, ...] | None = None
@@ -117,6 +126,10 @@ class Steps:
             self.arguments = deepcopy(tuple(convert_arguments(entry, args)))
 
         self.steps: list[TraceStep] = []
+        if is_open(source) and (args or isinstance(source, Module)):
+            about = "specialize", "input", SPECIALIZING
+            modules = as_written(source), self.module
+            self.steps.append(TraceStep(*about, *modules, [], seconds, _trace=self))
         self.error: Error | None = None
         try:
             for each, run in zip(self.pipeline._entries, run_steps(self.pipeline, self.module)):
@@ -125,6 +138,11 @@ class Steps:
                 self.steps.append(TraceStep(*about, self._last, *outcome, _trace=self))
         except Error as error:
             self.error = error
+
+    @property
+    def _first(self) -> Module:
+        """The program as it was written. Unlike `module`, it may have open shapes."""
+        return self.steps[0].before if self.steps else self.module
 
     @property
     def _last(self) -> Module:
@@ -143,6 +161,12 @@ class Steps:
             raise self.error
         replay = Pipeline((Entry("trace", "stream", lambda _: self._last),), self.pipeline.target)
         return compile(self.module, replay, self._device)
+
+    @property
+    def _compiled(self) -> CompiledFunction:
+        function = self.program[self.function]
+        assert isinstance(function, CompiledFunction)  # since `module` is static
+        return function
 
     def __len__(self) -> int:
         return len(self.steps)
@@ -205,5 +229,6 @@ def count(module: Module) -> Counts:
                 regions += op.regions
             is_in_arena = op.name == "stream.alloc" and "offset" in op.attributes
             if op.name != "stablehlo.constant" and not is_in_arena:
-                size += sum(v.type.nbytes for v in op.results if isinstance(v.type, TensorType))
+                types = [v.type for v in op.results if isinstance(v.type, TensorType)]
+                size += sum(type.nbytes for type in types if type.is_static)
     return Counts(len(ops), len(dispatches), size)

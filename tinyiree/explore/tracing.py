@@ -29,13 +29,14 @@ def trace(
 ) -> "Trace":
     """Runs the passes on `source`. Given `args`, it can also tell the value of any name.
 
+    Where the source leaves shapes open, the first step specializes it for `args`.
     If a pass fails, the trace holds the steps before it, and the failure as `.error`. Its
     `.program`, and the pictures that time it, run on `device`.
     """
     file = "<string>"
     if model := read_model(source):
-        source, file = model.parse(), model.file
-    elif isinstance(source, PathLike):
+        return Trace(model.read(), None, model.file, args, pipeline, function, device)
+    if isinstance(source, PathLike):
         source, file = read_text(Path(source)), str(source)
     text = source if isinstance(source, str) else None
     return Trace(parse(source, file=file), text, file, args, pipeline, function, device)
@@ -75,7 +76,7 @@ class Trace(Steps):
                 f"a trace is compared with a pipeline or a trace, not a {type(other).__name__}"
             )
         if isinstance(other, Pipeline):
-            program = self.module, self._text, self._file, self.arguments or ()
+            program = self._source, self._text, self._file, self.arguments or ()
             other = Trace(*program, other, self.function, self._device)
         return Comparison(self, other)
 

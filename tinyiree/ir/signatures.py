@@ -30,7 +30,15 @@ class NeedsArguments(UnsupportedError):
 
     def __init__(self, message: str, *rest: Any) -> None:
         super().__init__(message, *rest)
-        self.note = "give example arguments, as in tinyiree.specialize(source, *args)"
+        self.note = (
+            "give example arguments, as in tinyiree.specialize(source, *args), or with --input"
+        )
+
+
+@dataclass(frozen=True)
+class Call:
+    function: str
+    arguments: Sequence[Any]  # converted: arrays, and tuples of them
 
 
 @dataclass
@@ -96,7 +104,7 @@ class Model:
     def specialize(self, args: Sequence[Any] = ()) -> Module:
         """The static module for a call. Without `args`, the file's own shapes must do."""
         if args or not self.parameters:
-            return self._built_for(Arguments.of(self._convert(args)))
+            return self._built_for(Arguments.of(convert_for(self.parameters, args)))
         try:
             return self._built_for(Arguments([_declared_type(each) for each in self.parameters]))
         except Error as error:
@@ -109,18 +117,20 @@ class Model:
             check_type(type)
         return arguments.noted_on(self.build(arguments), "main")
 
-    def _convert(self, args: Sequence[Any]) -> list[np.ndarray]:
-        if len(args) != len(self.parameters):
-            takes, listed = counted(len(self.parameters), "argument"), map(str, self.parameters)
-            raise Error(f"the model takes {takes}, but got {len(args)}: {'; '.join(listed)}")
-        arrays, sizes = [], dict[str, tuple[int, str]]()
-        for parameter, given in zip(self.parameters, args):
-            try:
-                arrays.append(convert_array(given, parameter.dtype))
-            except Error as error:
-                raise Error(f"the model takes {parameter}, but {error.message}") from None
-            _require_shape(parameter, arrays[-1].shape, sizes)
-        return arrays
+
+def convert_for(parameters: Sequence[Parameter], args: Sequence[Any]) -> list[np.ndarray]:
+    """The arguments as arrays, if they fit the parameters and each other."""
+    if len(args) != len(parameters):
+        takes, listed = counted(len(parameters), "argument"), map(str, parameters)
+        raise Error(f"the model takes {takes}, but got {len(args)}: {'; '.join(listed)}")
+    arrays, sizes = [], dict[str, tuple[int, str]]()
+    for parameter, given in zip(parameters, args):
+        try:
+            arrays.append(convert_array(given, parameter.dtype))
+        except Error as error:
+            raise Error(f"the model takes {parameter}, but {error.message}") from None
+        _require_shape(parameter, arrays[-1].shape, sizes)
+    return arrays
 
 
 def _declared_type(parameter: Parameter) -> TensorType:

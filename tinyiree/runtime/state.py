@@ -7,6 +7,7 @@ import numpy as np
 
 from tinyiree.errors import Error
 from tinyiree.ir.arguments import NoSuchGlobal, convert_state
+from tinyiree.ir.types import TensorType
 from tinyiree.system.forks import Guard
 
 
@@ -44,6 +45,17 @@ class State(Mapping[str, np.ndarray]):
             raise Error(f"the state needs more memory than there is. {error}".strip()) from None
         with self._guard.lock:
             self._arrays = self._arrays | copies
+
+    def _extend(self, initial: Mapping[str, np.ndarray]) -> None:
+        """Takes in the globals of a new signature. Mostly they are all here already."""
+        with self._guard.lock:
+            for name, array in initial.items():
+                held = self._arrays.get(name, array)
+                if (tuple(held.shape), held.dtype) != (array.shape, array.dtype):
+                    was, now = (TensorType(x.shape, x.dtype) for x in (held, array))
+                    raise Error(f"the global @{name} is a {was}, but these arguments need a {now}")
+            new = {name: self._upload(x) for name, x in initial.items() if name not in self}
+            self._arrays = self._arrays | new
 
     def _snapshot(self) -> dict[str, np.ndarray]:
         """All the globals, as they were at one moment."""

@@ -1,16 +1,17 @@
-"""What a program is compiled from, and how that is kept in case the program is saved.
+"""What a program is compiled from, and how that is kept for saving it, or for a new signature.
 
 The source's file may change, and its weights are too large to hold in memory beside the packed
 ones. So a large source goes into a temporary file, which has no name and goes with the program.
+Only a source with open shapes stays parsed, since each new signature starts from there.
 """
 
+import hashlib
 import mmap
 import pickle
 import tempfile
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
@@ -19,36 +20,68 @@ from tinyiree.ir import Module
 from tinyiree.ir.constants import stored
 from tinyiree.ir.model_files import ModelFile, read_model
 from tinyiree.ir.parser import parse, read_text
+from tinyiree.ir.signatures import Model
+from tinyiree.ir.sources import Source, is_open
 from tinyiree.storage.archive import Archive, pack
+from tinyiree.system.forks import Guard
 
 MOST_BYTES_IN_MEMORY = 4 * 2**20
 
+Content = str | Module | Archive | ModelFile
 
-@dataclass(frozen=True)
+
 class Original:
-    content: str | Module | Archive | ModelFile
-    file: str = "<string>"  # its name in messages
+    def __init__(self, content: Content, file: str = "<string>") -> None:
+        self.file = file  # its name in messages
+        self.is_model = isinstance(content, ModelFile)
+        # The hash of each file in which a model has weights, once it is known which those are.
+        self.other_files: dict[Path, str] | None = None
+        self._content: Callable[[], Content] = lambda: content
+        self._parsed: Source | None = None
+        self._is_used_again = False
+        self._guard = Guard()
 
-    def parse(self) -> Module:
-        if isinstance(self.content, Archive | ModelFile):
-            return self.content.parse()
-        return parse(self.content, file=self.file)
+    def parse(self) -> Source:
+        with self._guard.lock:
+            parsed = self._parse() if self._parsed is None else self._parsed
+            if self._is_used_again or is_open(parsed):
+                self._parsed = parsed
+            return parsed
+
+    def _parse(self) -> Source:
+        content = self._content()
+        if isinstance(content, ModelFile):
+            parsed: Source = content.read()
+        elif isinstance(content, Archive):
+            parsed = content.parse()
+        else:
+            parsed = parse(content, file=self.file)
+        found = hashes(parsed.other_files if isinstance(parsed, Model) else ())
+        if self.other_files not in (None, found):
+            raise Error(f"the weights of {self.file} have changed since it was compiled")
+        self.other_files = found
+        return parsed
 
     def fingerprint(self) -> str:
         """A text that differs whenever the program does. It is empty for a `Module`."""
-        if isinstance(self.content, Archive | ModelFile):
-            return self.content.fingerprint()
-        return self.content if isinstance(self.content, str) else ""
+        content = self._content()
+        if isinstance(content, Archive | ModelFile):
+            return content.fingerprint()
+        return content if isinstance(content, str) else ""
 
-    def kept(self) -> Callable[[], Module]:
-        """A function that parses it later, and holds little memory until then."""
-        content = self.content
+    def put_away(self, has_open_functions: bool) -> None:
+        """From now on it holds little memory, or else the parsed source and nothing more."""
+        self._is_used_again = has_open_functions
+        if has_open_functions and self._parsed is not None:
+            self._content = lambda: ""
+            return
+        content, self._parsed = self._content(), None
         if _size(content) > MOST_BYTES_IN_MEMORY:
             # That it cannot be saved, or that there is no room, is no reason not to run it.
             with suppress(Error, OSError):
-                content = pack(content, {}) if isinstance(content, Module) else content
-                return _on_disk(Original(content, self.file))
-        return self.parse
+                self._content = _on_disk(
+                    pack(content, {}) if isinstance(content, Module) else content
+                )
 
 
 def read(source: str | Path | Module | Archive) -> Original:
@@ -59,7 +92,16 @@ def read(source: str | Path | Module | Archive) -> Original:
     return Original(source, source.file) if isinstance(source, Archive) else Original(source)
 
 
-def _size(content: str | Module | Archive | ModelFile) -> int:
+def hashes(files: Iterable[Path]) -> dict[Path, str]:
+    """A file that cannot be read has an empty hash."""
+    found = dict.fromkeys((path.absolute() for path in files), "")
+    for path in found:
+        with suppress(OSError), path.open("rb") as file:
+            found[path] = hashlib.file_digest(file, "sha256").hexdigest()
+    return found
+
+
+def _size(content: Content) -> int:
     if isinstance(content, ModelFile):
         return len(content.data)
     if isinstance(content, Archive):
@@ -70,16 +112,16 @@ def _size(content: str | Module | Archive | ModelFile) -> int:
     return len(content)
 
 
-def _on_disk(original: Original) -> Callable[[], Module]:
+def _on_disk(content: Content) -> Callable[[], Content]:
     # Only this process can reach the file, and a pickle is written without a copy in memory.
     spool = tempfile.TemporaryFile()  # noqa: SIM115
 
-    def parse_from_disk() -> Module:
+    def read_from_disk() -> Content:
         # A map has a position of its own. The file's is shared by threads and forked children.
         with mmap.mmap(spool.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
-            return pickle.load(mapped).parse()
+            return pickle.load(mapped)
 
-    weakref.finalize(parse_from_disk, spool.close)
-    pickle.dump(original, spool, pickle.HIGHEST_PROTOCOL)
+    weakref.finalize(read_from_disk, spool.close)
+    pickle.dump(content, spool, pickle.HIGHEST_PROTOCOL)
     spool.flush()
-    return parse_from_disk
+    return read_from_disk

@@ -2,9 +2,13 @@
 
 A student's edit must always run. So the key holds tinyiree's own source, and nothing is kept or
 found once that source has changed under a running process, or for a back end from outside it.
+
+Each signature has an entry of its own. Weights are stored apart, under their digests, so that
+those entries are small. The cache holds machine code already, so a pickle asks for no more trust.
 """
 
 import io
+import os
 import pickle
 import sys
 from collections.abc import Callable
@@ -13,13 +17,18 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from tinyiree.ir.model_files import ModelFile
+import numpy as np
+
+from tinyiree.ir.arguments import fixed_values, select_function
+from tinyiree.ir.constants import digest
+from tinyiree.ir.signatures import Arguments, Call
 from tinyiree.storage import cache
-from tinyiree.storage.originals import Original
+from tinyiree.storage.originals import Original, hashes
 from tinyiree.target import Target
 
 SHORTEST_TEXT = 10_000  # characters; the passes are done with a shorter one in a moment
-MOST_BYTES = 2**30  # for all entries, which hold weights; the oldest go first
+SMALLEST_WEIGHTS = 2**14  # bytes; a smaller array stays in the entry
+MOST_BYTES = 2**30  # for all entries and weights; the oldest go first
 
 
 def _own_source() -> bytes:
@@ -32,34 +41,84 @@ _IMPORTED_SOURCE = _own_source()
 def entry_name(original: Original, target: Target, backend: object) -> str | None:
     """None if the work must not be kept."""
     text, printer = original.fingerprint(), type(backend)
-    is_quick = len(text) < SHORTEST_TEXT and not isinstance(original.content, ModelFile)
+    is_quick = len(text) < SHORTEST_TEXT and not original.is_model
     if is_quick or not printer.__module__.startswith("tinyiree."):
         return None
-    if _own_source() != _IMPORTED_SOURCE:
-        return None
-    tools = _IMPORTED_SOURCE, sys.version, printer
-    return f"programs/{cache.key(text, original.file, target, tools)}.pickle"
+    # The same model in another folder may have other weights beside it.
+    place = original.file, original.is_model and Path(original.file).absolute()
+    return cache.key(text, place, target, _IMPORTED_SOURCE, sys.version, printer)
 
 
-def recall_or_make(name: str | None, make: Callable[[], Any]) -> Any:
-    """The cache holds machine code already, so a pickle there asks for no more trust."""
-    if name and (data := cache.get(name)):
-        return pickle.loads(data)
+def recall_or_make(
+    name: str | None, original: Original, call: Call | None, make: Callable[[], Any]
+) -> Any:
+    """The translation for `call`, or without one, that of the source's static part."""
+    if not name or _own_source() != _IMPORTED_SOURCE:
+        return make()
+    if call:
+        name = cache.key(name, call.function, list(map(str, Arguments.of(call.arguments).types)))
+    while translation := _recall(name, original):
+        if not call or not (values := _other_values(translation, call)):
+            return translation
+        name = cache.key(name, values)  # the shapes were right, but a fixed value was not
     translation = make()
-    if name and translation.constant_bytes <= MOST_BYTES // 2:
-        _keep(name, translation)
+    if translation.constant_bytes <= MOST_BYTES // 2:
+        _keep(name, (original.other_files, translation))
     return translation
 
 
-def _keep(name: str, translation: Any) -> None:
-    data = io.BytesIO()
-    pickler = pickle.Pickler(data, pickle.HIGHEST_PROTOCOL)
-    pickler.dispatch_table = {MappingProxyType: lambda attributes: (dict, (dict(attributes),))}
-    pickler.dump(translation)
-    cache.put(name, data.getvalue())
+def _other_values(translation: Any, call: Call) -> dict[int, bytes]:
+    """The call's arguments that differ from the values that the translation was made for."""
+    fixed = fixed_values(select_function(translation.interface.signatures, call.function))
+    given = {position: call.arguments[position].tobytes() for position in fixed}
+    return {n: value for n, value in given.items() if value != fixed[n].tobytes()}
+
+
+def _recall(name: str, original: Original) -> Any:
+    if not (data := cache.get(f"programs/{name}.pickle")):
+        return None
+    try:
+        other_files, translation = _Unpickler(io.BytesIO(data)).load()
+    except FileNotFoundError:
+        return None
+    known = original.other_files
+    if other_files != (hashes(other_files) if known is None else known):
+        return None
+    original.other_files = other_files
+    return translation
+
+
+def _keep(name: str, entry: Any) -> None:
+    _Pickler(data := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(entry)
+    cache.put(f"programs/{name}.pickle", data.getvalue())
     with suppress(OSError):
-        entries = [(path.stat(), path) for path in cache.folder().glob("programs/*.pickle")]
+        paths = [*cache.folder().glob("programs/*.pickle"), *cache.folder().glob("weights/*.bin")]
         room = MOST_BYTES
-        for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
+        for status, path in sorted(((p.stat(), p) for p in paths), key=lambda e: -e[0].st_mtime):
             if (room := room - status.st_size) < 0:
                 path.unlink()
+
+
+class _Pickler(pickle.Pickler):
+    dispatch_table = {MappingProxyType: lambda attributes: (dict, (dict(attributes),))}  # noqa: RUF012
+
+    def persistent_id(self, thing: Any) -> Any:
+        if type(thing) is not np.ndarray or thing.nbytes < SMALLEST_WEIGHTS:
+            return None
+        array = np.asarray(thing, order="C")
+        name = f"weights/{digest(array)}.bin"
+        try:
+            os.utime(cache.folder() / name)  # it is there, and now it is new again
+        except OSError:
+            cache.put(name, array.tobytes())
+        return name, array.shape, array.dtype
+
+
+class _Unpickler(pickle.Unpickler):
+    def persistent_load(self, reference: Any) -> np.ndarray:
+        name, shape, dtype = reference
+        if not (data := cache.get(name)):
+            with suppress(OSError):
+                (cache.folder() / name).unlink()  # it is damaged, and must be written again
+            raise FileNotFoundError(name)
+        return np.frombuffer(data, dtype).reshape(shape)

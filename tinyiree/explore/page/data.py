@@ -57,7 +57,7 @@ class Texts:
 
 
 def page_data(trace: Steps) -> Json:
-    modules = [trace.module, *(step.after for step in trace)]
+    modules = [trace._first, *(step.after for step in trace)]
     listings, came_from, texts = list(map(listing, modules)), origins(modules), Texts()
     stages = [_stage(trace, *each, came_from, texts) for each in zip(modules, listings)]
     steps = zip(stages[1:], trace, pairwise(listings), remarks_by_step(trace))
@@ -85,7 +85,7 @@ def page_data(trace: Steps) -> Json:
     }
     if trace.error:
         data["failure"] = {
-            "name": trace.pipeline.names[len(trace)],
+            "name": trace.pipeline.names[len(trace) - (trace._first is not trace.module)],
             "error": str(trace.error),
             "line": trace.error.location and trace.error.location.line,
         }

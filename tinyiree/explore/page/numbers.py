@@ -29,7 +29,8 @@ def first_numbers(trace: Steps, module: Module) -> dict[Value, str]:
 
     counts = count(module)
     is_small = counts.bytes <= MOST_BYTES and counts.ops <= MOST_VALUES
-    if is_small and trace.arguments is not None and trace.function in module:
+    can_run = module is trace.module or module is not trace._first  # the other has open shapes
+    if is_small and can_run and trace.arguments is not None and trace.function in module:
         with suppress(Error):  # the values up to a failed check are still worth seeing
             watch(module, module[trace.function], trace.arguments, listener)
     return found

@@ -77,4 +77,4 @@ def refuse_endless(trace: Steps) -> None:
 def arguments(trace: Steps) -> tuple[Any, ...]:
     if trace.arguments is not None:
         return trace.arguments
-    return draw_arguments(trace.steps[0].before[trace.function], seed=0)
+    return draw_arguments(trace.module[trace.function], seed=0)

@@ -83,7 +83,7 @@ def timeline(trace: Steps) -> Timeline:
 
 
 def _record(trace: Steps) -> Recording:
-    function = trace.program[trace.function]
+    function = trace._compiled
     recorder, arguments = (
         function._device.recorder(trace.function),
         function._prepare(stages.arguments(trace)),
