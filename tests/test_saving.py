@@ -33,6 +33,28 @@ func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
   return %new : tensor<2xf32>
 }
 """
+# OPEN_TEXT, saved after one call with [1, 2, 3]. It must never be made again either.
+VERSION_2 = Path(__file__).with_name("version_2.tiree")
+OPEN_TEXT = """
+ml_program.global private mutable @sum(dense<0> : tensor<i32>) : tensor<i32>
+func.func @main(%x: tensor<?xi32>) -> tensor<i32> {
+  %old = ml_program.global_load @sum : tensor<i32>
+  %zero = stablehlo.constant dense<0> : tensor<i32>
+  %all = stablehlo.reduce(%x init: %zero) applies stablehlo.add across dimensions = [0]
+    : (tensor<?xi32>, tensor<i32>) -> tensor<i32>
+  %new = stablehlo.add %old, %all : tensor<i32>
+  ml_program.global_store @sum = %new : tensor<i32>
+  return %new : tensor<i32>
+}
+func.func @count(%n: tensor<1xi64>) -> tensor<?xi32> {
+  %y = stablehlo.dynamic_iota %n, dim = 0 : (tensor<1xi64>) -> tensor<?xi32>
+  return %y : tensor<?xi32>
+}
+func.func @pair(%n: tensor<1xi64>) -> tensor<2xi32> attributes {fixed_0 = [2]} {
+  %y = stablehlo.constant dense<[0, 1]> : tensor<2xi32>
+  return %y : tensor<2xi32>
+}
+"""
 
 
 @pytest.fixture
@@ -43,6 +65,21 @@ def path(tmp_path):
 def test_a_version_1_file_loads():
     program = tinyiree.load(VERSION_1, device="local-sync")
     assert program.state["sum"].tolist() == [1.5, -1] and program([2, 2]).tolist() == [2.5, -7]
+
+
+@pytest.mark.parametrize("is_stored", [True, False])
+def test_open_shapes_and_fixed_values_are_saved_as_version_2(path, is_stored):
+    if not is_stored:
+        program = tinyiree.compile(OPEN_TEXT, device="python")
+        program([1, 2, 3])
+        program.save(path)
+    path = VERSION_2 if is_stored else path
+    program = tinyiree.load(path, device="python")
+    assert archive.read(path).version == 2 and program.state["sum"] == 6
+    assert [program([4]), program([1, 1])] == [10, 12]
+    assert program["count"]([3]).tolist() == [0, 1, 2] and program["pair"]([2]).tolist() == [0, 1]
+    with pytest.raises(tinyiree.Error, match=r"cannot be \[3\]"):
+        program["pair"]([3])
 
 
 def test_the_file_is_what_the_manual_says(path):
@@ -165,7 +202,7 @@ def lowered(until):
 @pytest.mark.parametrize(
     ("entry", "contents", "message"),
     [
-        ("manifest.json", manifest(version=2, arrays=None), "version 2 .* upgrade tinyiree"),
+        ("manifest.json", manifest(version=3, arrays=None), "version 3 .* upgrade tinyiree"),
         ("manifest.json", manifest(version="1"), "needs a version"),
         ("manifest.json", manifest(format="other"), "not a saved program"),
         ("manifest.json", manifest(arrays={"a0": "f8"}), "unknown element type"),

@@ -11,22 +11,25 @@ import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
 from tinyiree.errors import Error
 from tinyiree.interpreter import initial_values
-from tinyiree.ir import Module, Region, Value
+from tinyiree.ir import Function, Module, Region, Value
+from tinyiree.ir.arguments import FIXED, fixed_values
 from tinyiree.ir.constants import is_splat, read_only
+from tinyiree.ir.dynamic import is_static
 from tinyiree.ir.globals import LOAD, STORE, is_global, is_initializer, is_mutable, reads, writes
+from tinyiree.ir.open_ops import awaits_translation
 from tinyiree.ir.parser import parse_with_resources
 from tinyiree.ir.syntax.source import brief
 from tinyiree.ir.syntax.spelling import Resource, constant, symbol
 from tinyiree.ir.types import BF16, BOOL, BYTE_TYPES, ELEMENT_NAMES, ELEMENT_TYPES, TensorType
 from tinyiree.storage.files import replacing
 
-FORMAT, VERSION = "tinyiree", 1
+FORMAT, VERSION = "tinyiree", 2
 MANIFEST, TEXT = "manifest.json", "module.mlir"
 STANDARD_OPS = "stablehlo.", "chlo.", "func.call", LOAD, STORE  # how their names begin
 INTERNAL_ATTRIBUTES = {"tile", "in_pairs"}  # what passes note on those ops
@@ -39,14 +42,16 @@ class Archive:
     text: str
     arrays: dict[str, np.ndarray]
     file: str = TEXT  # its name in messages
+    version: int = VERSION  # the oldest that can hold it, so that an older tinyiree still opens it
 
     def parse(self) -> Module:
         module = parse_with_resources(self.text, self.arrays, file=self.file)
         _require_standard(module)
         for function in module.functions:
             is_value = is_global(function) and function.body.results[0].constant is not None
-            if function.attributes and not (is_value and len(function.body.operations) == 1):
-                message = "a saved program has no initializer, and no attributes on a function"
+            has_others = function.attributes != _saved_attributes(function)
+            if has_others and not (is_value and len(function.body.operations) == 1):
+                message = "a saved program has no initializer, and no attributes but fixed values"
                 raise Error(message, function.location)
         return module
 
@@ -59,10 +64,16 @@ class Archive:
         return f"<{digest.hexdigest()}>{self.text}"
 
 
+def _saved_attributes(function: Function) -> dict[str, Any]:
+    """Only the values that its shapes were made for. Without those it would take any other."""
+    names = [f"{FIXED}{position}" for position in fixed_values(function)]
+    return {name: function.attributes[name] for name in names}
+
+
 def _require_standard(module: Module) -> None:
     advice = "a saved program holds only StableHLO as it is before any pass"
     for op in module.walk():
-        if not op.name.startswith(STANDARD_OPS):
+        if not (op.name.startswith(STANDARD_OPS) or awaits_translation(op)):
             raise Error(f"{advice}, and not {op.name}", op.location)
         if internal := INTERNAL_ATTRIBUTES.intersection(op.attributes):
             raise Error(f"{advice}, and not the attribute {min(internal)}", op.location)
@@ -105,10 +116,12 @@ def pack(module: Module, state: Mapping[str, np.ndarray]) -> Archive:
             head = f"private{' mutable' * is_mutable(function)} {symbol(function.name)}"
             declarations.append(f"  ml_program.global {head}({constant(value)} : {type}) : {type}")
         elif not is_initializer(function):
-            functions.append(replace(function, body=refer(function.body, {}), attributes={}))
+            body, attributes = refer(function.body, {}), _saved_attributes(function)
+            functions.append(replace(function, body=body, attributes=attributes))
     opening, rest = str(Module(tuple(functions))).split("\n", 1)
     arrays = {each.name: np.asarray(each) for each in resources.values()}
-    return Archive("\n".join([opening, *declarations, rest]), arrays)
+    is_plain = is_static(module) and not any(function.attributes for function in functions)
+    return Archive("\n".join([opening, *declarations, rest]), arrays, version=1 if is_plain else 2)
 
 
 def _as_splat(array: np.ndarray) -> np.ndarray:
@@ -135,7 +148,7 @@ def write(archive: Archive, path: Path) -> None:
 
 def _write_zip(archive: Archive, file: IO[bytes]) -> None:
     elements = {name: ELEMENT_NAMES[array.dtype] for name, array in archive.arrays.items()}
-    manifest = {"format": FORMAT, "version": VERSION, "arrays": elements}
+    manifest = {"format": FORMAT, "version": archive.version, "arrays": elements}
     # A plain ZipInfo is not compressed and has a fixed date, so equal programs give equal files.
     with zipfile.ZipFile(file, "w") as zipped:
         zipped.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(manifest, indent=1) + "\n")
@@ -185,7 +198,7 @@ def _read_zip(zipped: zipfile.ZipFile, path: Path, file_size: int) -> Archive:
         raise ValueError(f"{MANIFEST} needs a version and the arrays")
     require_plain(zipped.infolist())
     arrays = {name: _read_array(zipped, name, element) for name, element in elements.items()}
-    return Archive(zipped.read(TEXT).decode("utf-8"), arrays, f"{path}/{TEXT}")
+    return Archive(zipped.read(TEXT).decode("utf-8"), arrays, f"{path}/{TEXT}", version)
 
 
 def _read_array(zipped: zipfile.ZipFile, name: str, element: object) -> np.ndarray:
