@@ -13,6 +13,7 @@ from tinyiree.passes.pipeline import run_steps
 PIPELINE = tinyiree.default_pipeline()
 LATE = PIPELINE.names[len(PIPELINE.until("preprocessing").names) :]
 OPTIONAL = [name for name in PIPELINE.names if name not in ("inline", "decompose", *LATE)]
+FOR_A_GPU = "reduce-in-trees", "stage-operands", "coalesce-accesses"
 NAIVE = {
     "form-dispatches": naive.one_op_a_dispatch,
     "bufferize": naive.one_buffer_a_value,
@@ -98,7 +99,7 @@ func.func private @square(%x: T) -> T {
 
 
 @pytest.mark.parametrize(
-    "name", [n for n in PIPELINE.names if n not in OPTIONAL and n != "form-dispatches"]
+    "name", [n for n in PIPELINE.names if n not in (*OPTIONAL, *FOR_A_GPU, "form-dispatches")]
 )
 def test_without_a_required_pass(name):
     with pytest.raises(tinyiree.Error, match=f"`{name}`") as caught:

@@ -27,10 +27,24 @@ class Target:
     second_cache_bytes: int = 256 * 1024
     scratch_bytes: int = 256 * 1024  # the most that a kernel may use on one worker
     missing_types: tuple[str, ...] = ()  # such as "f64"; an op on one is refused
+    # A GPU. Its workgroups are made of invocations, which run side by side.
+    invocations: int = 1  # the most in one workgroup
+    shared_bytes: int = 0  # of workgroup memory, which those invocations share
+    grid: int | None = None  # the most workgroups along one dimension of a launch
+    loop_trips: int | None = None  # the most that one invocation may make, in all its loops
+    word_bytes: int = 1  # the least that a store can write
     # The instructions, in LLVM's spelling. Only a back end that uses LLVM reads these.
     triple: str = ""
     cpu: str = "generic"
     features: str = ""  # "+avx2,+fma,-avx512f"
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.invocations > 1
+
+    def per_word(self, dtype: np.dtype) -> int:
+        """How many elements are packed into one word of memory."""
+        return max(1, self.word_bytes // dtype.itemsize)
 
     def has(self, feature: str) -> bool:
         return f"+{feature}" in self.features.split(",")
@@ -47,6 +61,18 @@ _PRESETS = (
     Target("avx2", 32, 16, triple=_X86, cpu="x86-64", features=_AVX2),
     Target("neon", 16, 32, triple="aarch64-unknown-linux-gnu", features="+neon"),
     Target("wasm", 16, 16, triple="wasm32-unknown-unknown", features="+simd128"),
+    # The limits that every WebGPU adapter meets. That on trips is Mesa's: its software driver
+    # silently ends loops there. On real hardware, such an invocation risks the watchdog.
+    Target(
+        "webgpu",
+        scratch_bytes=0,
+        missing_types=("f64", "complex<f64>"),
+        invocations=256,
+        shared_bytes=16 * 1024,
+        grid=65535,
+        loop_trips=65535,
+        word_bytes=4,
+    ),
 )
 TARGETS = "host", *(preset.name for preset in _PRESETS)
 
@@ -56,7 +82,7 @@ def named(name: str) -> Target:
     if name not in TARGETS:
         raise Error(f"there is no target {name!r}; choose from {', '.join(TARGETS)}")
     target = next((preset for preset in _PRESETS if preset.name == name), None) or _this_cpu()
-    return target if name == "wasm" else replace(target, cores=cores())
+    return target if name in ("wasm", "webgpu") else replace(target, cores=cores())
 
 
 def host() -> Target:

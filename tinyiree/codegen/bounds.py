@@ -1,4 +1,4 @@
-"""The proof that a kernel stays inside its buffers.
+"""The proof that a kernel stays inside its buffers, scratch and workgroup memory included.
 
 Every variable gets its range from what defines it: a loop, a tile's size or a clamp. The range of
 an offset follows by interval arithmetic, and covers each active lane of a vector.
@@ -15,6 +15,9 @@ def faults(kernel: Kernel) -> Iterator[Error]:
     """Everything about the kernel that cannot be proven safe."""
     if kernel.scratch_bytes > (limit := current().scratch_bytes):
         message = f"needs {kernel.scratch_bytes} bytes of scratch; the limit is {limit}"
+        yield Error(f"kernel @{kernel.name} {message}", kernel.location)
+    if kernel.shared_bytes > (limit := current().shared_bytes):
+        message = f"needs {kernel.shared_bytes} bytes of workgroup memory; the limit is {limit}"
         yield Error(f"kernel @{kernel.name} {message}", kernel.location)
     for statement in walk(kernel.body):
         match statement:

@@ -10,11 +10,12 @@ from tinyiree.codegen import arithmetic
 from tinyiree.codegen.elements import Elements, Position, rule
 from tinyiree.codegen.indices import Index, Within, as_index
 from tinyiree.codegen.loops import Element, constant
+from tinyiree.codegen.nest import Nest
 from tinyiree.codegen.pairs import repeat_lanes, sum_in_pairs
 from tinyiree.codegen.reductions import combine_all
 from tinyiree.codegen.views import unpad
 from tinyiree.ir.core import Operation
-from tinyiree.ir.queries import can_sum_in_pairs, subscripts
+from tinyiree.ir.queries import can_sum_in_pairs, subscripts, summed_extents
 from tinyiree.ir.types import BOOL
 
 
@@ -30,25 +31,35 @@ def sum_of_products(
     def step(total: Element, position: Position) -> Element:
         pairs = zip(factors(position), op.operands)
         left, right = (arithmetic.convert(nest, x, operand.dtype, dtype) for x, operand in pairs)
-        if dtype == BOOL:
-            return nest.compute("|", total, nest.compute("&", left, right))
-        return nest.compute("fma", left, right, total)
+        return multiply_add(nest, left, right, total)
 
     zero = constant(0, arithmetic.in_registers(dtype))
     total = combine_all(nest, extents, index, "|" if dtype == BOOL else "+", zero, step)
     return arithmetic.rounded(nest, total, dtype)
 
 
+def multiply_add(nest: Nest, left: Element, right: Element, total: Element) -> Element:
+    if total.dtype == BOOL:
+        return nest.compute("|", total, nest.compute("&", left, right))
+    return nest.compute("fma", left, right, total)
+
+
+def factor(
+    elements: Elements, op: Operation, side: int, index: Position, position: Position
+) -> Element:
+    """What one operand of an einsum gives to the term at `position` of the result at `index`."""
+    *inputs, output = subscripts(op)
+    summed = [letter for letter in inputs[1] if letter not in output]
+    at = dict(zip(output, index)) | dict(zip(summed, position))
+    return elements.at(op.operands[side], [at[letter] for letter in inputs[side]])
+
+
 @rule("stablehlo.einsum", "stablehlo.dot_general")
 def einsum(elements: Elements, op: Operation, index: Position) -> Element:
-    (lhs, rhs), (left, right, output) = op.operands, subscripts(op)
-    summed = [letter for letter in right if letter not in output]
-
     def factors(position: Position) -> Sequence[Element]:
-        at = dict(zip(output, index)) | dict(zip(summed, position))
-        return elements.at(lhs, [at[d] for d in left]), elements.at(rhs, [at[d] for d in right])
+        return [factor(elements, op, side, index, position) for side in (0, 1)]
 
-    extents = [rhs.shape[right.index(letter)] for letter in summed]
+    extents = summed_extents(op)
     wants_pairs = op.attributes.get("in_pairs") and can_sum_in_pairs(op)
     if wants_pairs and (wide := repeat_lanes(elements, index)):
         return sum_in_pairs(elements, op, index, wide, extents)

@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import groupby
+from itertools import chain, groupby
 
 import numpy as np
 
 from tinyiree.codegen import bounds
 from tinyiree.codegen.executable import Access, Executable, PrintedKernel
+from tinyiree.codegen.gpu import barriers
+from tinyiree.codegen.gpu.counting import refuse_long_loops
 from tinyiree.codegen.loops import Kernel
 from tinyiree.codegen.lowering import lower
 from tinyiree.codegen.python_source import identifier
@@ -138,8 +140,9 @@ class _Generator:
         self.variants[function.name] += 1  # one for each way in which it overwrites its inputs
         if self.variants[function.name] > 1:
             kernel = replace(kernel, name=f"{kernel.name}_v{self.variants[function.name]}")
-        for fault in bounds.faults(kernel):
+        for fault in chain(bounds.faults(kernel), barriers.faults(kernel)):
             self.on_fault(fault)
+        refuse_long_loops(kernel, current())
         first_output = len(function.body.arguments) - len(in_place)
         outputs = [n for n in range(len(function.body.results)) if n not in in_place.values()]
         accesses = [

@@ -1,12 +1,12 @@
 """The loop IR: what a kernel does, in no particular target language."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from tinyiree.codegen.indices import Index, Shape, Variable
-from tinyiree.errors import Location
+from tinyiree.errors import Location, UnsupportedError
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,6 +15,7 @@ class Buffer:
     dtype: np.dtype
     size: int
     scratch: bool = False  # the worker's own memory, which lasts for one workgroup
+    shared: bool = False  # a GPU's workgroup memory, where each element takes at least a word
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,18 +97,38 @@ class IfEqual:
     body: Sequence["Statement"]
 
 
-Statement = Compute | Load | Store | Assign | Loop | IfEqual
+@dataclass(frozen=True, eq=False)
+class Barrier:
+    """Waits for all the workgroup's invocations. After it, each sees what the others stored."""
+
+    location: Location | None
+
+
+Statement = Compute | Load | Store | Assign | Loop | IfEqual | Barrier
 
 
 @dataclass(frozen=True)
 class Kernel:
-    """The body runs once for each value of `workgroup`, in any order and on any thread."""
+    """The body runs once for each value of `workgroup`, in any order and on any thread.
+
+    On a GPU it runs once for each `invocation` of each workgroup. Those run side by side.
+    """
 
     name: str
     workgroup: Variable
     buffers: tuple[Buffer, ...]
     body: Sequence[Statement]
     location: Location | None
+    invocation: Variable = field(default_factory=lambda: Variable("invocation", 0, 0))
+    shared: tuple[Buffer, ...] = ()  # these are not parameters
+
+    @property
+    def invocations(self) -> int:
+        return self.invocation.high + 1
+
+    @property
+    def shared_bytes(self) -> int:
+        return sum(each.size * max(each.dtype.itemsize, 4) for each in self.shared)
 
     @property
     def scratch_bytes(self) -> int:
@@ -117,6 +138,13 @@ class Kernel:
     @property
     def accesses(self) -> list[Load | Store]:
         return [each for each in walk(self.body) if isinstance(each, Load | Store)]
+
+
+def require_one_invocation(kernel: Kernel) -> None:
+    """For a back end that runs each workgroup as one thread."""
+    if kernel.invocations > 1:
+        message = f"kernel @{kernel.name} is planned for a GPU; use the device webgpu or python"
+        raise UnsupportedError(message, kernel.location)
 
 
 def walk(body: Sequence[Statement]) -> Iterator[Statement]:

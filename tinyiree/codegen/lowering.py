@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from tinyiree.codegen import arithmetic, contractions, reductions, views  # noqa: F401 (their rules)
 from tinyiree.codegen.elements import Elements, Position, memory_shape
+from tinyiree.codegen.gpu import staging, trees, updates
+from tinyiree.codegen.gpu.invocations import Invocation
 from tinyiree.codegen.indices import Index, Variable, as_index, flatten, unflatten
 from tinyiree.codegen.loops import Buffer, Kernel
 from tinyiree.codegen.nest import Nest
@@ -36,40 +38,43 @@ def lower(function: Function, in_place: Mapping[int, int]) -> Kernel:
     elements = Elements(nest, inputs)
     grid = [-(-plan.loops[d] // plan.workgroup[d]) for d in plan.order]
     workgroup = Variable("workgroup", 0, math.prod(grid) - 1)
+    invocation = Variable("invocation", 0, plan.workgroup_invocations - 1)
+    corner = unflatten(as_index(workgroup), grid) if workgroup.high else [Index()] * len(grid)
+    me = Invocation(plan, as_index(invocation if invocation.high else 0), corner)
     if outputs := [(buffer, result) for buffer, result in outputs if result.size]:
         if plan.kind is Kind.UPDATE and plan.root and outputs[0][1] in plan.root.results:
-            _update(elements, plan.root, outputs)
+            _update(elements, plan.root, outputs, me)
         else:
-            corner = (
-                unflatten(as_index(workgroup), grid) if workgroup.high else [Index()] * len(grid)
-            )
-            interiors = _inside_borders(elements, body, outputs, as_index(workgroup))
-            _visit_tiles(elements, body, plan, interiors, corner)
-    buffers = (*parameters, *nest.scratch)
-    return Kernel(function.name, workgroup, buffers, nest.blocks[0].statements, function.location)
+            worker = as_index(workgroup) * plan.workgroup_invocations + me.number
+            _visit_tiles(elements, body, _inside_borders(elements, body, outputs, worker), me)
+    buffers, shared = (*parameters, *nest.scratch), tuple(nest.shared)
+    statements, location = nest.blocks[0].statements, function.location
+    return Kernel(function.name, workgroup, buffers, statements, location, invocation, shared)
 
 
 def _buffer(name: str, value: Value) -> Buffer:
     return Buffer(name, arithmetic.in_memory(value.dtype), math.prod(memory_shape(value)))
 
 
-def _update(elements: Elements, op: Operation, outputs: Outputs) -> None:
+def _update(elements: Elements, op: Operation, outputs: Outputs, me: Invocation) -> None:
     """Copies each operand into its result, unless it is there already, and changes it in place."""
+    if me.plan.invocations:
+        return updates.update_own_box(elements, op, [buffer for buffer, _ in outputs], me)
     for (buffer, _), operand in zip(outputs, op.operands):
         if elements.buffers.get(operand) is not buffer:
-            _fill(elements, [(buffer, operand)], Index(), operand.size)
+            _fill(
+                elements, [(buffer, operand)], _stretch(elements.nest, operand.shape, operand.size)
+            )
     elements.nest.location = op.location
     TEMPLATES[op.name](elements, op, [buffer for buffer, _ in outputs])
 
 
-def _inside_borders(
-    elements: Elements, body: Region, outputs: Outputs, workgroup: Index
-) -> Outputs:
+def _inside_borders(elements: Elements, body: Region, outputs: Outputs, worker: Index) -> Outputs:
     """The first workgroup fills the border of a padded result. The loops cover only the rest."""
     for buffer, result in outputs:
         if result.producer and interior(body, result) is not result:
             elements.borders[buffer] = result.producer
-            with elements.nest.when(workgroup, 0):
+            with elements.nest.when(worker, 0):
                 _fill_border(elements, buffer, result.producer)
     return [(buffer, interior(body, result)) for buffer, result in outputs]
 
@@ -87,23 +92,34 @@ def _fill_border(elements: Elements, buffer: Buffer, pad: Operation) -> None:
                 elements.nest.store(buffer, (outer * size + start) * after + inner, filler)
 
 
-def _visit_tiles(
-    elements: Elements, body: Region, plan: Plan, outputs: Outputs, corner: Sequence[Index]
-) -> None:
-    """Each point of the loops owns an equal stretch of each result: an element, or a row.
+def _visit_tiles(elements: Elements, body: Region, outputs: Outputs, me: Invocation) -> None:
+    """Each point of the loops owns an equal stretch of each result: an element, or a row."""
+    nest, plan = elements.nest, me.plan
+    for place in me.tiles(nest) if plan.invocations else _own_tiles(nest, plan, me.corner):
+        point = flatten(place, plan.loops)
+        if plan.staged_terms:
+            staging.contract(elements, me, place)
+        if plan.tree_leaves:
+            trees.reduce_together(elements, body, me, point)
+        _compute_ahead(elements, body, point, plan.points)
+        for size in dict.fromkeys(result.size for _, result in outputs):
+            alike = [(buffer, result) for buffer, result in outputs if result.size == size]
+            length = max(size // plan.points, 1)
+            if plan.tree_leaves:
+                offsets = trees.share_of_row(nest, me, length, [result for _, result in alike])
+            else:
+                offsets = _stretch(nest, alike[0][1].shape, length)
+            _fill(elements, alike, (point * length + offset for offset in offsets))
 
-    `corner` is this workgroup's place in the grid of workgroups.
-    """
+
+def _own_tiles(nest: Nest, plan: Plan, corner: Sequence[Index]) -> Iterator[Position]:
+    """The tiles of the workgroup at this `corner` of the grid."""
     axes = [
         Axis(plan.loops[d], plan.tile[d], d == plan.lanes, plan.workgroup[d], part)
         for d, part in zip(plan.order, corner)
     ]
-    for found in tiles(elements.nest, axes):
-        point = flatten([found[plan.order.index(d)] for d in range(len(axes))], plan.loops)
-        _compute_ahead(elements, body, point, plan.points)
-        for size in dict.fromkeys(result.size for _, result in outputs):
-            alike = [(buffer, result) for buffer, result in outputs if result.size == size]
-            _fill(elements, alike, point, max(size // plan.points, 1))
+    for found in tiles(nest, axes):
+        yield tuple(found[plan.order.index(d)] for d in range(len(axes)))
 
 
 def _compute_ahead(elements: Elements, body: Region, point: Index, points: int) -> None:
@@ -137,13 +153,13 @@ def _stretch(nest: Nest, shape: Sequence[int], length: int) -> Iterator[Index]:
     return (flatten(index, box) for index in tiles(nest, plain_axes(box)))
 
 
-def _fill(elements: Elements, outputs: Outputs, point: Index, length: int) -> None:
-    """Stores the `length` elements that belong to `point`, for results of one size."""
-    for offset in _stretch(elements.nest, outputs[0][1].shape, length):
+def _fill(elements: Elements, outputs: Outputs, offsets: Iterator[Index]) -> None:
+    """Stores the elements at each of the `offsets`, for results of one size."""
+    for offset in offsets:
         stores = [
             (buffer, value, index, elements.at(value, index))
             for buffer, value in outputs
-            for index in _parts(value, unflatten(point * length + offset, value.shape))
+            for index in _parts(value, unflatten(offset, value.shape))
         ]
         for store in stores:  # after all the loads, since a result may overwrite an argument
             elements.store(*store)

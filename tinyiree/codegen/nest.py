@@ -15,6 +15,7 @@ import numpy as np
 from tinyiree.codegen.indices import Index, Shape, Variable, Within, as_index, broadcast
 from tinyiree.codegen.loops import (
     Assign,
+    Barrier,
     Buffer,
     Compute,
     Constant,
@@ -46,6 +47,7 @@ class Nest:
         self.blocks = [Block(floor=0)]
         self.location = location  # of the op being lowered, for loads and stores
         self.scratch: list[Buffer] = []
+        self.shared: list[Buffer] = []
         self._names: Counter[str] = Counter()
         self._numberings: dict[Shape, Index] = {(1, 1): Index()}
 
@@ -138,6 +140,13 @@ class Nest:
     def allocate(self, dtype: np.dtype, size: int) -> Buffer:
         self.scratch.append(Buffer(self.name("scratch"), dtype, size, scratch=True))
         return self.scratch[-1]
+
+    def allocate_shared(self, stem: str, dtype: np.dtype, size: int) -> Buffer:
+        self.shared.append(Buffer(self.name(stem), dtype, size, shared=True))
+        return self.shared[-1]
+
+    def barrier(self) -> None:
+        self.blocks[-1].statements.append(Barrier(self.location))
 
     # Accumulators.
 

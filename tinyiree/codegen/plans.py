@@ -1,12 +1,12 @@
 """Reads and checks the plan that `tile-dispatches` left, since that pass can be replaced."""
 
 import math
-from dataclasses import replace
 
+from tinyiree.codegen.gpu.plans import bad_sharing
 from tinyiree.errors import Error, MissingPassError
 from tinyiree.ir.core import Function, Region
 from tinyiree.ir.queries import interior
-from tinyiree.passes.plans import ATTRIBUTES, Kind, Plan, blank_plan
+from tinyiree.passes.plans import Kind, Plan, plan_of
 
 LISTS = "loops", "tile", "workgroup", "order"
 # What does not fit in the registers, LLVM keeps on the worker's stack, where nothing checks it.
@@ -19,15 +19,14 @@ def read_plan(function: Function, may_overrun: bool = False) -> Plan:
     With `may_overrun`, loops that simply run past the end of a result are left for the bounds proof
     to refuse, so that the sanitizer can show that fault happening.
     """
-    given = function.attributes
-    if "loops" not in given:
+    if "loops" not in function.attributes:
         raise MissingPassError(
             f"@{function.name} has no loops", "tile-dispatches", function.location
         )
     if not (fault := bad_form(function)):
-        choices = {name: given[name] for name in ATTRIBUTES if name in given}
-        plan = replace(blank_plan(function.body), **choices)
-        if not (fault := _bad_tile(plan) or _bad_cover(plan, function.body, may_overrun)):
+        plan, body = plan_of(function), function.body
+        fault = _bad_tile(plan) or _bad_cover(plan, body, may_overrun) or bad_sharing(plan, body)
+        if not fault:
             return plan
     error = Error(f"the plan of @{function.name} is wrong: {fault}", function.location)
     error.dispatch = function.name
@@ -42,7 +41,7 @@ def bad_form(function: Function) -> str | None:
     plan = function.attributes
     if missing := [name for name in (*LISTS, "lanes") if name not in plan]:
         return f"it has no `{missing[0]}`"
-    for name in LISTS:
+    for name in (*LISTS, "invocations") if "invocations" in plan else LISTS:
         numbers, least = plan[name], 0 if name == "order" else 1
         if not isinstance(numbers, tuple | list) or not all(_is_integer(n, least) for n in numbers):
             return f"`{name}` must be a tuple of Python ints from {least} up, but is {numbers!r}"
@@ -53,8 +52,9 @@ def bad_form(function: Function) -> str | None:
         return f"`order` must name each of the {rank} loops once, but is {plan['order']}"
     if not _is_integer(plan["lanes"], -1) or plan["lanes"] >= rank:
         return f"`lanes` must be -1 or one of the {rank} loops, but is {plan['lanes']!r}"
-    if not _is_integer(plan.get("cost", 0), 0):
-        return f"`cost` must be a Python int from 0 up, but is {plan['cost']!r}"
+    for name in "cost", "interleaved", "staged_terms", "tree_leaves":
+        if not _is_integer(plan.get(name, 0), 0):
+            return f"`{name}` must be a Python int from 0 up, but is {plan[name]!r}"
     return None
 
 
@@ -76,7 +76,7 @@ def _bad_tile(plan: Plan) -> str | None:
 
 def _bad_cover(plan: Plan, body: Region, may_overrun: bool) -> str | None:
     points = plan.points
-    if points > 1 and plan.kind is Kind.UPDATE and plan.root:
+    if points > 1 and plan.kind is Kind.UPDATE and plan.root and not plan.invocations:
         return f"{plan.root.name} works in order and brings its own loops, so `loops` must be ()"
     for result in body.results:
         value = interior(body, result)

@@ -12,6 +12,7 @@ from tinyiree import tiles
 from tinyiree.codegen.indices import Atom, Index, Quotient, Variable, Within
 from tinyiree.codegen.loops import (
     Assign,
+    Barrier,
     Buffer,
     Compute,
     Constant,
@@ -42,6 +43,9 @@ def print_kernel(kernel: Kernel, sanitize: bool = False) -> str:
         f"{b.name}: {'Scratch' if b.scratch else 'Buffer'}({Element(b.dtype)}, {b.size})"
         for b in sorted(kernel.buffers, key=lambda buffer: buffer.scratch)
     ]
+    parameters += [f"{b.name}: Shared({Element(b.dtype)}, {b.size})" for b in kernel.shared]
+    if kernel.invocations > 1:
+        parameters.insert(0, f"invocation: Invocations({kernel.invocations})")
     if sanitize:
         parameters.insert(sum(not b.scratch for b in kernel.buffers), "fault: Buffer(i64, 2)")
     reads = Counter(r.name for s in walk(kernel.body) for r in _reads(s) if isinstance(r, Register))
@@ -97,6 +101,9 @@ class _Printer:
                     yield from self.nested(f"for {counter.name} in range({span}):", inner)
                 case IfEqual(index, number, inner):
                     yield from self.nested(f"if {_index(index)} == {number}:", inner)
+                case Barrier():
+                    yield from self.flush()
+                    yield "yield  # a barrier: the other invocations run until they are here too"
         yield from self.flush()
 
     def nested(self, header: str, body: Sequence[Statement]) -> Iterator[str]:

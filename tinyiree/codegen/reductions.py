@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from functools import partial
 
 from tinyiree.codegen import arithmetic
 from tinyiree.codegen.elements import Elements, Position, rule
@@ -10,7 +11,7 @@ from tinyiree.codegen.indices import Index, Shape, broadcast
 from tinyiree.codegen.loops import Element, constant
 from tinyiree.codegen.nest import Nest
 from tinyiree.ir.core import Operation
-from tinyiree.ir.queries import combiner
+from tinyiree.ir.queries import combiner, summed_extents
 from tinyiree.target import current
 from tinyiree.tiles.primitives import neutral
 
@@ -85,17 +86,20 @@ def combine_all(
         return nest.compute(function, *parts) if len(parts) > 1 else parts[0]
 
 
+def terms_at(
+    elements: Elements, op: Operation, index: Position, position: Position
+) -> list[Element]:
+    """What each input of a reduce gives to the term at `position` of the result at `index`."""
+    inputs, kept, reduced = op.operands[: len(op.results)], iter(index), iter(position)
+    source = [next(reduced if d in op["dimensions"] else kept) for d in range(inputs[0].rank)]
+    return [elements.at(each, source) for each in inputs]
+
+
 @rule("stablehlo.reduce")
 def reduce(elements: Elements, op: Operation, index: Position) -> Sequence[Element]:
-    nest, count, dimensions = elements.nest, len(op.results), sorted(op["dimensions"])
-    inputs, dtype = op.operands[:count], op.result.dtype
-    extents = [inputs[0].shape[d] for d in dimensions]
-    starts = [elements.at(start, ()) for start in op.operands[count:]]
-
-    def terms(position: Position) -> list[Element]:
-        kept, reduced = iter(index), iter(position)
-        source = [next(reduced if d in dimensions else kept) for d in range(inputs[0].rank)]
-        return [elements.at(each, source) for each in inputs]
+    nest, dtype, extents = elements.nest, op.result.dtype, summed_extents(op)
+    starts = [elements.at(start, ()) for start in op.operands[len(op.results) :]]
+    terms = partial(terms_at, elements, op, index)
 
     if 0 in extents:
         return starts

@@ -18,8 +18,9 @@ from tinyiree.ir.types import TensorType, Type
 
 # The numbers that passes leave on a function for the code generator and the runtime.
 FUNCTION_ATTRIBUTES: dict[str, type] = {
-    **dict.fromkeys(["loops", "tile", "workgroup", "order"], tuple),
+    **dict.fromkeys(["loops", "tile", "workgroup", "order", "invocations"], tuple),
     **dict.fromkeys(["lanes", "cost", "arena_size"], int),
+    **dict.fromkeys(["interleaved", "staged_terms", "tree_leaves"], int),
 }
 
 

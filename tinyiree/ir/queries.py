@@ -57,11 +57,19 @@ def subscripts(op: Operation) -> tuple[str, str, str]:
     return left, right, "".join(batch + free)
 
 
+def summed_extents(op: Operation) -> list[int]:
+    """The box of terms that each element of a reduce or of a product of matrices combines."""
+    if op.name == "stablehlo.reduce":
+        return [op.operands[0].shape[d] for d in sorted(op["dimensions"])]
+    _, right, output = subscripts(op)
+    return [size for size, letter in zip(op.operands[1].shape, right) if letter not in output]
+
+
 def can_sum_in_pairs(op: Operation) -> bool:
     """Whether an einsum multiplies small integers into i32, with an even number of terms in a row
     and with only one operand running along the result's last dimension."""
     left, right, output = subscripts(op)
-    sizes = [size for size, letter in zip(op.operands[1].shape, right) if letter not in output]
+    sizes = summed_extents(op)
     return (
         op.result.dtype == I32
         and all(value.dtype.name in ("int8", "uint8", "int16") for value in op.operands)

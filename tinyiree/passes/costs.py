@@ -4,7 +4,7 @@ import math
 
 from tinyiree.ir import Operation, Region
 from tinyiree.ir.definitions import is_elementwise
-from tinyiree.ir.queries import CONTRACTIONS, EXPENSIVE, UPDATES, subscripts
+from tinyiree.ir.queries import CONTRACTIONS, EXPENSIVE, UPDATES, summed_extents
 
 # What one core does in a nanosecond.
 OPERATIONS_IN_A_CONTRACTION, OPERATIONS_ELSEWHERE, BYTES = 80, 30, 30
@@ -17,9 +17,7 @@ def operations(op: Operation) -> int:
         terms = kernel.size // max(kernel.shape[op["kernel_output_feature_dimension"]], 1)
         return 2 * op.result.size * terms
     if op.name in CONTRACTIONS:
-        _, right, output = subscripts(op)
-        summed = (size for size, letter in zip(op.operands[1].shape, right) if letter not in output)
-        return 2 * op.result.size * math.prod(summed)
+        return 2 * op.result.size * math.prod(summed_extents(op))
     if op.name == "stablehlo.reduce":
         return op.operands[0].size * len(op.regions[0].operations)
     return op.result.size if is_elementwise(op) else 0

@@ -16,6 +16,7 @@ from tinyiree.ir import Operation, Value, remark
 from tinyiree.ir.definitions import is_elementwise
 from tinyiree.ir.queries import CONTRACTIONS, UPDATES, named, only_adds_border
 from tinyiree.passes.layout import reduces_rows
+from tinyiree.target import current
 
 MOST_OPS = 200  # in one kernel: its compile time grows faster than its length
 LONGEST_ROW = 32768  # a row is one worker's job, and should stay in its cache
@@ -155,9 +156,15 @@ class Fusion:
         per_row = all(v.size == other.loops.size for v, access in reads if access == Access.ROW)
         if accesses <= in_step and per_row and (loops := group.loops.join(other.loops)):
             return loops
-        # A contraction can write straight into the middle of a larger buffer.
+        # A contraction can write straight into the middle of a larger buffer. One workgroup then
+        # fills the border, which a GPU would wait long for.
         is_contraction = other.loops.root and other.loops.root.name in CONTRACTIONS
-        if is_contraction and only_adds_border(op) and group.members == [op]:
+        if (
+            is_contraction
+            and only_adds_border(op)
+            and group.members == [op]
+            and not current().is_gpu
+        ):
             middle = list(self._trace(op.operands[0], Access.SAME))
             is_whole = middle == [(value, Access.SAME) for value, _ in reads]
             if is_whole and op.operands[0].size == other.loops.size:

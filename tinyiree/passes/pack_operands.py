@@ -28,6 +28,8 @@ def pack_operands(module: Module) -> Module:
              %2 = reshape (transpose %1 : 100x3x16) : 100x48
              %y = einsum "ik,kj->ij" %x, %2 {tile = [6, 16]}
     """
+    if current().is_gpu:
+        return module  # there, each workgroup packs what it needs: see `stage-operands`
     # Weights that other functions or other signatures read too must be packed alike for all.
     public = [function for function in module.functions if function.public]
     is_shared = len(public) > 1 or any(SHARES_WEIGHTS in each.attributes for each in public)

@@ -19,6 +19,10 @@ from tinyiree.passes.convert_conv_to_im2col import convert_conv_to_im2col
 from tinyiree.passes.decompose import decompose
 from tinyiree.passes.form_contractions import form_contractions
 from tinyiree.passes.form_dispatches import form_dispatches
+from tinyiree.passes.gpu.coalesce_accesses import coalesce_accesses
+from tinyiree.passes.gpu.reduce_in_trees import reduce_in_trees
+from tinyiree.passes.gpu.split_updates import split_updates
+from tinyiree.passes.gpu.stage_operands import stage_operands
 from tinyiree.passes.hoist_invariants import hoist_invariants
 from tinyiree.passes.inline import inline
 from tinyiree.passes.outline_dispatches import outline_dispatches
@@ -59,6 +63,7 @@ PHASES: dict[str, dict[str, Pass]] = {
         "split-reductions": split_reductions,  # before packing, which then packs by block
         "pack-operands": pack_operands,  # needs that one form, to choose a register tile
         "simplify-packed": simplify,  # packs the weights, by folding
+        "split-updates": split_updates,  # for a GPU; late, so that nothing folds its indices
         "hoist-invariants": hoist_invariants,  # takes the other packing out of loops
     },
     "flow": {
@@ -67,6 +72,9 @@ PHASES: dict[str, dict[str, Pass]] = {
     },
     "stream": {
         "tile-dispatches": tile_dispatches,  # loops, tiles and workgroups
+        "reduce-in-trees": reduce_in_trees,  # these three refine the plans for a GPU
+        "stage-operands": stage_operands,
+        "coalesce-accesses": coalesce_accesses,  # last, since a tree has no lanes to interleave
         "bufferize": bufferize,  # values become memory
         "plan-memory": plan_memory,  # that memory gets addresses
         "schedule": schedule,  # last, since reusing an address orders two tasks
@@ -111,7 +119,7 @@ class Pipeline:
         return self._target or current()
 
     def for_target(self, target: Target | str) -> "Pipeline":
-        """The same passes for another machine: a `Target`, or avx512, avx2, neon or wasm."""
+        """The same passes for another machine: a `Target`, or a name such as neon or webgpu."""
         return Pipeline(self._entries, target if isinstance(target, Target) else named(target))
 
     def run(self, module: Module) -> Module:

@@ -1,15 +1,16 @@
 """A dispatch's plan: what kind of kernel it becomes, with which loops, tile and workgroups."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any
 
-from tinyiree.ir import Operation, Region
+from tinyiree.ir import Function, Operation, Region
 from tinyiree.ir.queries import CONTRACTIONS, UPDATES, combiner, interior
 from tinyiree.passes.layout import contiguous_dimension, reduces_rows
 
 ATTRIBUTES = "loops", "tile", "lanes", "order", "workgroup", "cost"
+GPU_ATTRIBUTES = "invocations", "interleaved", "staged_terms", "tree_leaves"
 
 
 class Kind(Enum):
@@ -32,14 +33,36 @@ class Plan:
     order: tuple[int, ...] = ()  # the dimensions from outermost to innermost
     workgroup: tuple[int, ...] = ()  # how many points a worker takes at a time
     cost: int = 0  # in rough nanoseconds on one core
+    # For a GPU: see `passes/gpu/`.
+    invocations: tuple[int, ...] = ()  # how many share a workgroup's points, along each loop
+    interleaved: int = 0  # 1 if they take turns along the `lanes`, instead of a stretch each
+    staged_terms: int = 0  # how many terms of a contraction go through workgroup memory at a time
+    tree_leaves: int = 0  # how many invocations compute each point together
 
     @property
     def attributes(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ATTRIBUTES}
+        chosen = [name for name in GPU_ATTRIBUTES if getattr(self, name)]
+        return {name: getattr(self, name) for name in (*ATTRIBUTES, *chosen)}
 
     @property
     def points(self) -> int:
         return math.prod(self.loops)
+
+    @property
+    def share(self) -> tuple[int, ...]:
+        """How many points one invocation takes, along each loop."""
+        invocations = self.invocations or (1,) * len(self.loops)
+        return tuple(points // count for points, count in zip(self.workgroup, invocations))
+
+    @property
+    def workgroup_invocations(self) -> int:
+        return self.tree_leaves or math.prod(self.invocations)
+
+
+def plan_of(function: Function) -> Plan:
+    """The plan that a dispatch's attributes give, unchecked."""
+    names = [name for name in (*ATTRIBUTES, *GPU_ATTRIBUTES) if name in function.attributes]
+    return replace(blank_plan(function.body), **{name: function.attributes[name] for name in names})
 
 
 def blank_plan(body: Region) -> Plan:

@@ -8,6 +8,7 @@ from tinyiree.ir import Function, Module, Operation, Region, remark
 from tinyiree.ir.definitions import is_elementwise
 from tinyiree.ir.queries import interior, subscripts
 from tinyiree.passes.costs import nanoseconds
+from tinyiree.passes.gpu.plans import plan_for_gpu
 from tinyiree.passes.layout import contiguous_dimension, last_long_dimension, source
 from tinyiree.passes.plans import Kind, Plan, blank_plan
 from tinyiree.passes.register_tiles import choose_tile
@@ -32,8 +33,11 @@ def tile_dispatches(module: Module) -> Module:
 
 def tile(function: Function) -> Function:
     cost = nanoseconds(function.body)
-    count = min(cost // SHORTEST_WORKGROUP, WORKGROUPS_PER_CORE * current().cores)
-    plan = choose_plan(function.body, max(count, cost // LONGEST_WORKGROUP, 1))
+    if current().is_gpu:
+        plan = plan_for_gpu(function.body)
+    else:
+        count = min(cost // SHORTEST_WORKGROUP, WORKGROUPS_PER_CORE * current().cores)
+        plan = choose_plan(function.body, max(count, cost // LONGEST_WORKGROUP, 1))
     remark(function, f"@{function.name}: tiles of {plan.tile} in workgroups of {plan.workgroup}")
     return function.with_attributes(**replace(plan, cost=cost).attributes)
 

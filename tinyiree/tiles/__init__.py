@@ -25,7 +25,9 @@ from tinyiree.tiles.integers import (
 )
 from tinyiree.tiles.primitives import (
     Buffer,
+    Invocations,
     Scratch,
+    Shared,
     absolute,
     bitcast,
     boolean,
@@ -79,7 +81,9 @@ from tinyiree.tiles.transcendental import (
 
 __all__ = [
     "Buffer",
+    "Invocations",
     "Scratch",
+    "Shared",
     "absolute",
     "atan2",
     "bitcast",

@@ -1,12 +1,13 @@
 """The source of a kernel as a Python function, and running that as it is."""
 
-from collections.abc import Callable, Sequence
-from itertools import accumulate
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, zip_longest
 from types import FunctionType
+from typing import Any
 
 import numpy as np
 
-from tinyiree.tiles.primitives import Buffer, Memory, Scratch
+from tinyiree.tiles.primitives import Buffer, Memory, Scratch, Shared
 
 
 def load_function(source: str | bytes, file: str) -> Callable[..., None]:
@@ -16,16 +17,26 @@ def load_function(source: str | bytes, file: str) -> Callable[..., None]:
     return next(each for each in functions if each.__globals__ is namespace)
 
 
-def run_workgroups(kernel: Callable[..., None], count: int, buffers: Sequence[np.ndarray]) -> None:
-    """`buffers` hold the bytes of all parameters but the scratch."""
-    given, parameters = iter(buffers), []
-    for type in kernel.__annotations__.values():
-        dtype, is_scratch = type.element.dtype, isinstance(type, Scratch)
-        array = np.zeros(type.size, dtype) if is_scratch else next(given).view(dtype)
+def run_workgroups(kernel: Callable[..., Any], count: int, buffers: Sequence[np.ndarray]) -> None:
+    """`buffers` hold the bytes of all parameters but scratch and workgroup memory."""
+    given, parameters, types = iter(buffers), [], dict(kernel.__annotations__)
+    invocations = types.pop("invocation", None)
+    for type in types.values():
+        dtype, is_own = type.element.dtype, isinstance(type, Scratch | Shared)
+        array = np.zeros(type.size, dtype) if is_own else next(given).view(dtype)
         parameters.append(Memory(array))
     with np.errstate(all="ignore"):
         for workgroup in range(count):
-            kernel(workgroup, *parameters)
+            if invocations:
+                _take_turns([kernel(workgroup, n, *parameters) for n in range(invocations.count)])
+            else:
+                kernel(workgroup, *parameters)
+
+
+def _take_turns(invocations: Sequence[Iterator[None] | None]) -> None:
+    """A kernel with barriers is a generator. In each round, every invocation runs to the next."""
+    for _ in zip_longest(*filter(None, invocations)):
+        pass
 
 
 def scratch_offsets(buffers: Sequence[Buffer]) -> list[int]:

@@ -61,6 +61,17 @@ class Scratch(Buffer):
     """Annotates a parameter that is a piece of the worker's own scratch memory."""
 
 
+class Shared(Buffer):
+    """Annotates a parameter that is a GPU's workgroup memory: one for all the invocations."""
+
+
+@dataclass(frozen=True)
+class Invocations:
+    """Annotates the parameter that counts through the invocations of a GPU's workgroup."""
+
+    count: int
+
+
 class Memory:
     """A kernel's parameter when it runs as plain Python."""
 

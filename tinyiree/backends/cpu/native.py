@@ -13,7 +13,7 @@ from tinyiree.backends.cpu.sanitizer import SanitizerBackend
 from tinyiree.backends.cpu.scheduling.execution import Execution
 from tinyiree.backends.cpu.scheduling.recording import Recorder
 from tinyiree.codegen.executable import Executable, PrintedKernel
-from tinyiree.codegen.loops import Kernel
+from tinyiree.codegen.loops import Kernel, require_one_invocation
 from tinyiree.codegen.python_source import print_kernel
 from tinyiree.passes.progress import Progress
 from tinyiree.runtime.recording import Recording
@@ -25,6 +25,7 @@ class NativeBackend(Backend):
     has_threads: bool
 
     def print_kernel(self, kernel: Kernel) -> str:
+        require_one_invocation(kernel)
         return print_kernel(kernel)
 
     def load(self, executable: Executable, workers: int, progress: Progress) -> Device:

@@ -8,7 +8,7 @@ from tinyiree.backends import Backend, Device, kernel_files
 from tinyiree.backends.cpu import building
 from tinyiree.backends.cpu.objects import NativeFunction
 from tinyiree.codegen.executable import Executable, PrintedKernel
-from tinyiree.codegen.loops import Kernel
+from tinyiree.codegen.loops import Kernel, require_one_invocation
 from tinyiree.codegen.python_source import print_kernel
 from tinyiree.errors import Error, Location
 from tinyiree.passes.progress import Progress
@@ -21,6 +21,7 @@ class SanitizerBackend(Backend):
     is_sanitizer = True
 
     def print_kernel(self, kernel: Kernel) -> str:
+        require_one_invocation(kernel)
         return print_kernel(kernel, sanitize=True)
 
     def load(self, executable: Executable, workers: int, progress: Progress) -> Device:
