@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from tinyiree.explore.tracing import trace
     from tinyiree.exporting import export
     from tinyiree.frontends.jax import from_jax, jit
+    from tinyiree.frontends.onnx import from_onnx
     from tinyiree.frontends.tflite import from_tflite
     from tinyiree.frontends.torch import from_torch
     from tinyiree.passes.gradients import grad
@@ -30,6 +31,7 @@ __all__ = [
     "default_pipeline",
     "export",
     "from_jax",
+    "from_onnx",
     "from_tflite",
     "from_torch",
     "grad",
@@ -51,6 +53,7 @@ _HOMES = {
     "grad": "passes.gradients",
     "from_jax": "frontends.jax",
     "jit": "frontends.jax",
+    "from_onnx": "frontends.onnx",
     "from_tflite": "frontends.tflite",
     "from_torch": "frontends.torch",
 }

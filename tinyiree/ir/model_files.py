@@ -13,6 +13,7 @@ from tinyiree.system.interrupts import uninterrupted
 
 # For each suffix, where to find `function(data, file) -> Model` when it is first needed.
 IMPORTERS = {
+    ".onnx": "tinyiree.frontends.onnx:read",
     ".tflite": "tinyiree.frontends.tflite:read",
 }
 

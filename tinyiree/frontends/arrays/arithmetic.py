@@ -8,12 +8,14 @@ from tinyiree.ir.types import BF16, F16, F32, I32, kind
 from tinyiree.passes.decompose.notation import (
     Operand,
     Tensor,
+    broadcast_together,
     copysign,
     exp,
     floor,
     log1p,
     maximum,
     minimum,
+    sqrt,
     where,
 )
 
@@ -43,6 +45,32 @@ def nonzero(x: Tensor) -> Tensor:
 def clip(x: Tensor, low: "Operand | None", high: "Operand | None") -> Tensor:
     x = x if low is None else maximum(x, low)
     return x if high is None else minimum(x, high)
+
+
+def absolute(x: Tensor) -> Tensor:
+    return x if kind(x.dtype) in "bu" else abs(x)
+
+
+def shift_right(x: Tensor, amount: Operand) -> Tensor:
+    """Python's `>>`, which keeps the sign."""
+    x, amount = broadcast_together(x, x.like(amount))
+    return x >> amount if kind(x.dtype) == "u" else x.apply("shift_right_arithmetic", amount)
+
+
+def power(x: Tensor, exponent: Operand) -> Tensor:
+    """The frameworks have these short cuts too, and a product costs far less than a `power`."""
+    match None if isinstance(exponent, Tensor) else exponent:
+        case 1:
+            return x
+        case 2:
+            return x * x
+        case 3:
+            return x * x * x
+        case 0.5:
+            return sqrt(x)
+        case -0.5:
+            return x.apply("rsqrt")
+    return x**exponent
 
 
 def truncate(x: Tensor) -> Tensor:
@@ -87,6 +115,10 @@ def tanh(x: Tensor) -> Tensor:
 
 def relu(x: Tensor) -> Tensor:
     return maximum(x, 0)
+
+
+def leaky_relu(x: Tensor, slope: Operand) -> Tensor:
+    return where(x > 0, x, x * slope)
 
 
 def gelu(x: Tensor, approximate: bool) -> Tensor:

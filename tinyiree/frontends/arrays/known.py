@@ -10,10 +10,12 @@ from tinyiree.errors import UnsupportedError
 from tinyiree.interpreter import evaluate
 from tinyiree.ir import Value
 from tinyiree.ir.globals import LOAD, ORDERED
+from tinyiree.ir.limits import MAX_RANK
 from tinyiree.ir.signatures import Arguments
 from tinyiree.passes.decompose.notation import Tensor
 
 MOST_ELEMENTS = 2**22  # in an array that an importer computes, so a bad file cannot fill the memory
+MOST_SIZES = 2 * MAX_RANK  # in a tensor that describes a shape: padding has two for each axis
 
 
 _CALL = ContextVar[tuple[Sequence[Value], Arguments] | None]("call", default=None)
@@ -44,7 +46,7 @@ def known(x: Tensor, may_ask: bool = False) -> np.ndarray | None:
     waiting = [x.value]
     while waiting:
         op = waiting[-1].producer
-        if op is None and call and waiting[-1] in call[0]:
+        if op is None and call and waiting[-1] in call[0] and _may_be_a_shape(waiting[-1]):
             argument = waiting.pop()
             arrays[argument] = call[1].value(call[0].index(argument))
             continue
@@ -57,6 +59,17 @@ def known(x: Tensor, may_ask: bool = False) -> np.ndarray | None:
         elif waiting.pop() not in arrays:
             arrays.update(zip(op.results, evaluate(op, [arrays[v] for v in op.operands])))
     return arrays[x.value]
+
+
+def _may_be_a_shape(argument: Value) -> bool:
+    """Anything else is data, and each new value of it would cost a compile."""
+    return argument.size <= MOST_SIZES and (argument.rank <= 1 or argument.dtype.kind in "iu")
+
+
+def folded(x: Tensor) -> Tensor:
+    """As a constant, if it is known. Then nothing has to work it out from the start again."""
+    array = known(x) if x.value.constant is None else None
+    return x if array is None else x.wrap(x.builder.constant(array))
 
 
 def integers(x: Tensor, what: str) -> list[int]:

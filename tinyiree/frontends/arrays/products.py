@@ -36,7 +36,12 @@ def matmul(x: Tensor, y: Tensor, dtype: np.dtype | None = None) -> Tensor:
 
 
 def _convolution(
-    x: Tensor, kernel: Tensor, shape: Sequence[int], swapped: bool = False, **rest: Any
+    x: Tensor,
+    kernel: Tensor,
+    shape: Sequence[int],
+    swapped: bool = False,
+    dtype: np.dtype | None = None,
+    **rest: Any,
 ) -> Tensor:
     """With `swapped`, the first two axes of all three tensors trade their roles."""
     first, second = (1, 0) if swapped else (0, 1)
@@ -44,7 +49,7 @@ def _convolution(
     return x.apply(
         "convolution",
         kernel,
-        type=TensorType(tuple(shape), widened_type(x.dtype)),
+        type=TensorType(tuple(shape), dtype or widened_type(x.dtype)),
         input_batch_dimension=first,
         input_feature_dimension=second,
         input_spatial_dimensions=space,
@@ -58,13 +63,16 @@ def _convolution(
     )
 
 
-def convolve(x: Tensor, kernel: Tensor, window: Window, groups: int) -> Tensor:
+def convolve(
+    x: Tensor, kernel: Tensor, window: Window, groups: int, dtype: np.dtype | None = None
+) -> Tensor:
     axes = zip(x.shape[2:], window.padding, window.spans, window.strides)
     places = [(size + sum(edges) - span) // stride + 1 for size, edges, span, stride in axes]
     return _convolution(
         x,
         kernel,
         [x.shape[0], kernel.shape[0], *places],
+        dtype=dtype,
         window_strides=window.strides,
         padding=window.padding,
         rhs_dilation=window.dilations,

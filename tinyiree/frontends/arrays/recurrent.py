@@ -10,14 +10,14 @@ from dataclasses import dataclass
 from tinyiree.frontends.arrays.arithmetic import sigmoid, tanh
 from tinyiree.frontends.arrays.normalization import affine
 from tinyiree.frontends.arrays.products import matmul
-from tinyiree.frontends.arrays.shapes import at_least, full, split
-from tinyiree.passes.decompose.notation import Tensor, loop
+from tinyiree.frontends.arrays.shapes import at_least, expand_dims, full, split
+from tinyiree.passes.decompose.notation import Tensor, loop, where
 
 Cell = Callable[..., list[Tensor]]
 Layer = Callable[[Tensor], Tensor]
 
 
-def _gates(x: Tensor, count: int) -> list[Tensor]:
+def gates(x: Tensor, count: int) -> list[Tensor]:
     return split(x, [x.shape[-1] // count] * count, -1)
 
 
@@ -26,13 +26,13 @@ def plain_cell(activation: Callable[[Tensor], Tensor]) -> Cell:
 
 
 def gru_cell(from_input: Tensor, from_output: Tensor, output: Tensor) -> list[Tensor]:
-    reset, update, new = zip(_gates(from_input, 3), _gates(from_output, 3))
+    reset, update, new = zip(gates(from_input, 3), gates(from_output, 3))
     candidate = tanh(new[0] + sigmoid(reset[0] + reset[1]) * new[1])
     return [candidate + sigmoid(update[0] + update[1]) * (output - candidate)]
 
 
 def lstm_cell(from_input: Tensor, from_output: Tensor, _: Tensor, memory: Tensor) -> list[Tensor]:
-    admit, keep, candidate, show = _gates(from_input + from_output, 4)
+    admit, keep, candidate, show = gates(from_input + from_output, 4)
     memory = sigmoid(keep) * memory + sigmoid(admit) * tanh(candidate)
     return [sigmoid(show) * tanh(memory), memory]
 
@@ -55,8 +55,12 @@ def recur(
     projection: Layer | None = None,
     *,
     backward: bool = False,
+    lengths: Tensor | None = None,
 ) -> list[Tensor]:
-    """Runs over x, which is (time, batch, feature). Gives all outputs, and then the last state."""
+    """Runs over x, which is (time, batch, feature). Gives all outputs, and then the last state.
+
+    `lengths` ends each sequence of the batch: past that, its state stays and its outputs are 0.
+    """
     steps, inputs = x.shape[0], on_input(x)  # one large product is faster than one for each step
 
     def step(trip: Tensor, outputs: Tensor, *state: Tensor) -> list[Tensor]:
@@ -64,6 +68,11 @@ def recur(
         now = trip.wrap(inputs.value).take(0, time).reshape(*inputs.shape[1:])
         output, *rest = cell(now, on_output(state[0]), *state)
         output = projection(output) if projection else output
-        return [outputs.put(0, time, at_least(output, 3)), output, *rest]
+        new = [output, *rest]
+        if lengths is not None:
+            is_inside = time < expand_dims(lengths, 1)
+            new = [where(is_inside, *pair) for pair in zip(new, state)]
+            output = where(is_inside, output, 0)
+        return [outputs.put(0, time, at_least(output, 3)), *new]
 
     return loop(steps, step, full(x.builder, [steps, *state[0].shape], 0, x.dtype), *state)

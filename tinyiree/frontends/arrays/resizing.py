@@ -52,12 +52,22 @@ def interpolating(centres: np.ndarray, size: int, filter: Filter, reach: int) ->
     return Taps(positions.clip(0, size - 1), filter(positions - centres[:, None]))
 
 
-def smoothing(centres: np.ndarray, size: int, filter: Filter, reach: int, stretch: float) -> Taps:
-    """Stretches the filter, so that a shrunken image misses nothing. It stops at the edges."""
+def smoothing(
+    centres: np.ndarray,
+    size: int,
+    filter: Filter,
+    reach: int,
+    stretch: float,
+    past_edges: bool = False,
+) -> Taps:
+    """Stretches the filter, so that a shrunken image misses nothing.
+
+    It stops at an edge, or with `past_edges` goes on to read the element there.
+    """
     steps = int(np.ceil(reach * stretch))
     positions = np.floor(centres).astype(I64)[:, None] + np.arange(1 - steps, 1 + steps)
     inside = (positions >= 0) & (positions < size)
-    weights = filter((positions - centres[:, None]) / stretch) * inside
+    weights = filter((positions - centres[:, None]) / stretch) * (inside | past_edges)
     return Taps(positions.clip(0, size - 1), weights / weights.sum(1, keepdims=True))
 
 

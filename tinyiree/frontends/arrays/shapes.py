@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from tinyiree.ir import Builder
-from tinyiree.passes.decompose.notation import Tensor, concatenate
+from tinyiree.passes.decompose.notation import Operand, Tensor, concatenate
 
 Padding = Sequence[tuple[int, int]]  # before and after, for each of the last axes
 
@@ -98,12 +98,15 @@ def repeat(x: Tensor, count: int, axis: int) -> Tensor:
     return split_axis(spread, axis, [x.shape[axis] * count], replaced=2)
 
 
-def pad(x: Tensor, padding: Padding, filler: complex = 0, holes: Sequence[int] = ()) -> Tensor:
+def pad(x: Tensor, padding: Padding, filler: Operand = 0, holes: Sequence[int] = ()) -> Tensor:
     """Negative padding removes elements. `holes` counts the fillers between two neighbours."""
     edges = [(0, 0)] * (x.rank - len(padding)) + list(padding)
     low, high = ([edge[side] for edge in edges] for side in (0, 1))
     between = [0] * (x.rank - len(holes)) + list(holes)
-    return x.wrap(x.builder.pad(x.value, low, high, between, x.builder.full((), filler, x.dtype)))
+    scalar = (
+        filler.reshape() if isinstance(filler, Tensor) else full(x.builder, (), filler, x.dtype)
+    )
+    return x.wrap(x.builder.pad(x.value, low, high, between, scalar.value))
 
 
 def pad_by_reflection(x: Tensor, padding: Padding) -> Tensor:

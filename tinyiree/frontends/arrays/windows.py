@@ -23,6 +23,11 @@ class Window:
         """From a window's first element to its last."""
         return [(size - 1) * dilation + 1 for size, dilation in zip(self.sizes, self.dilations)]
 
+    def reached(self, places: Sequence[int]) -> list[int]:
+        """The sizes of the smallest image on which the window has so many `places`."""
+        axes = zip(places[-self.rank :], self.strides, self.spans, self.padding)
+        return [(count - 1) * stride + span - sum(edges) for count, stride, span, edges in axes]
+
     def fitted(self, shape: Sequence[int], places: Sequence[int]) -> "Window":
         """With the padding at the end that makes the last of so many `places` just fit.
 

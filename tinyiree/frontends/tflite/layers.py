@@ -8,17 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from tinyiree.frontends.arrays.arithmetic import clip, product_type
+from tinyiree.frontends.arrays.checks import refuse_if, require
 from tinyiree.frontends.arrays.products import matmul
 from tinyiree.frontends.arrays.reductions import reduce
 from tinyiree.frontends.arrays.shapes import expand_dims
-from tinyiree.frontends.tflite.ops.table import (
-    FLOAT,
-    QUANTIZED,
-    Call,
-    Operand,
-    refuse_if,
-    require,
-)
+from tinyiree.frontends.tflite.ops.table import FLOAT, QUANTIZED, Call, Operand
 from tinyiree.frontends.tflite.quantization import activate, finish, parameters, scale_of, zero_of
 from tinyiree.ir.types import F32, F64, I32
 from tinyiree.passes.decompose.notation import Tensor, maximum, minimum, where

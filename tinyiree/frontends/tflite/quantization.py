@@ -10,9 +10,10 @@ import numpy as np
 
 from tinyiree.errors import Error
 from tinyiree.frontends.arrays.arithmetic import clip, tanh
+from tinyiree.frontends.arrays.checks import refuse_if, require
 from tinyiree.frontends.arrays.known import known
 from tinyiree.frontends.arrays.shapes import constant
-from tinyiree.frontends.tflite.ops.table import Operand, refuse_if, require
+from tinyiree.frontends.tflite.ops.table import Operand
 from tinyiree.frontends.tflite.records import Declaration, Quantization
 from tinyiree.ir import Builder
 from tinyiree.ir.types import F32, F64

@@ -12,16 +12,10 @@ from functools import partial
 import numpy as np
 
 from tinyiree.errors import Error, UnsupportedError
+from tinyiree.frontends.arrays.checks import refuse_if, require
 from tinyiree.frontends.arrays.known import importing_for
 from tinyiree.frontends.arrays.shapes import constant
-from tinyiree.frontends.tflite.ops.table import (
-    DECIDING_OPERAND,
-    RULES,
-    Call,
-    Operand,
-    refuse_if,
-    require,
-)
+from tinyiree.frontends.tflite.ops.table import DECIDING_OPERAND, RULES, Call, Operand
 from tinyiree.frontends.tflite.quantization import zero_of
 from tinyiree.frontends.tflite.records import ABSENT, Declaration, Graph, Model, Node
 from tinyiree.frontends.tflite.variables import Variables

@@ -47,8 +47,8 @@ def sums(x: Tensor, axes: Sequence[int]) -> Tensor:
 def accumulate(
     products: Tensor,
     count: int,
-    input_zero: int,
-    weight_zero: ArrayLike,
+    input_zero: Tensor | int,
+    weight_zero: Tensor | np.ndarray | int,
     input_sums: Callable[[], Tensor],
     weight_sums: Callable[[], Tensor],
     bias: Tensor | None = None,
@@ -57,13 +57,14 @@ def accumulate(
 
     Multiplied out, that is Σ x w - zw Σ x + (bias - zx Σ w + count zx zw). The operands stay 8 bits
     wide, the bracket folds to one constant, and symmetric weights (zw = 0) need no Σ x. An input
-    must have been padded with its zero point, which stands for 0.
+    must have been padded with its zero point, which stands for 0. A zero point that is computed
+    as the model runs is a tensor of i32.
     """
-    if input_zero:
+    if isinstance(input_zero, Tensor) or input_zero:
         summed = weight_sums()
-        correction = (numbers(summed, np.multiply(weight_zero, count)) - summed) * input_zero
+        correction = (numbers(summed, weight_zero * count) - summed) * input_zero
         bias = correction if bias is None else correction + bias
-    if np.any(weight_zero):
+    if isinstance(weight_zero, Tensor) or np.any(weight_zero):
         summed = input_sums()
         products = products - summed * numbers(summed, weight_zero)
     return products if bias is None else products + bias

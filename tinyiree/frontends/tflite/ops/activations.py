@@ -6,16 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from tinyiree.frontends.arrays.arithmetic import clip, gelu, sigmoid, tanh
+from tinyiree.frontends.arrays.checks import require
 from tinyiree.frontends.tflite.fixed_point import saturating_shift, times_inverse_root
-from tinyiree.frontends.tflite.ops.table import (
-    FLOAT,
-    QUANTIZED,
-    QUANTIZED_16,
-    Call,
-    Operand,
-    require,
-    rule,
-)
+from tinyiree.frontends.tflite.ops.table import FLOAT, QUANTIZED, QUANTIZED_16, Call, Operand, rule
 from tinyiree.frontends.tflite.quantization import (
     Limits,
     bounds,

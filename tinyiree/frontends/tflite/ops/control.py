@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from tinyiree.errors import UnsupportedError
-from tinyiree.frontends.arrays.known import known
+from tinyiree.frontends.arrays.checks import refuse_if
+from tinyiree.frontends.arrays.known import folded, known
 from tinyiree.frontends.arrays.shapes import full
-from tinyiree.frontends.tflite.ops.table import Call, Operand, refuse_if, rule
+from tinyiree.frontends.tflite.ops.table import Call, Operand, rule
 from tinyiree.ir import Builder, Region, Value
 from tinyiree.ir.constants import splat
 from tinyiree.ir.globals import STORE
@@ -59,8 +60,7 @@ def repeat(call: Call, *state: Operand) -> list[Tensor]:
 
 def _folded(builder: Builder, x: Value) -> Value:
     """A counter becomes a constant, so that no trip has to work it out from the start."""
-    array = known(Tensor(builder, x)) if x.dtype.kind == "i" and x.size == 1 else None
-    return x if array is None else builder.constant(array)
+    return folded(Tensor(builder, x)).value if x.dtype.kind == "i" and x.size == 1 else x
 
 
 @rule("CALL_ONCE")

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import reduce
 
 from tinyiree.frontends.arrays.arithmetic import floor_divide, is_float, modulo
+from tinyiree.frontends.arrays.checks import require
 from tinyiree.frontends.tflite.ops.table import (
     BOOLEAN,
     COMPLEX,
@@ -14,7 +15,6 @@ from tinyiree.frontends.tflite.ops.table import (
     QUANTIZED_16,
     Call,
     Operand,
-    require,
     rule,
 )
 from tinyiree.frontends.tflite.quantization import activate, finish, offsets, scale_of

@@ -5,10 +5,11 @@ LiteRT stops at a position that is out of range. A program cannot, so the positi
 
 import numpy as np
 
+from tinyiree.frontends.arrays.checks import axis_of, refuse_if, require
 from tinyiree.frontends.arrays.indexing import from_the_start, read, take
 from tinyiree.frontends.arrays.known import integers, known
 from tinyiree.frontends.arrays.shapes import constant, cut, expand_dims, split_axis
-from tinyiree.frontends.tflite.ops.table import Call, Operand, axis_of, refuse_if, require, rule
+from tinyiree.frontends.tflite.ops.table import Call, Operand, rule
 from tinyiree.frontends.tflite.quantization import parameters
 from tinyiree.ir.types import F32
 from tinyiree.passes.decompose.notation import Tensor, iota, where

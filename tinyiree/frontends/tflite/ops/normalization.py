@@ -3,6 +3,7 @@
 import numpy as np
 
 from tinyiree.frontends.arrays import normalization
+from tinyiree.frontends.arrays.checks import refuse_if, require
 from tinyiree.frontends.arrays.pooling import pool
 from tinyiree.frontends.arrays.reductions import reduce
 from tinyiree.frontends.arrays.windows import Window
@@ -11,15 +12,7 @@ from tinyiree.frontends.tflite.fixed_point import (
     one_over_one_plus,
     times_inverse_root,
 )
-from tinyiree.frontends.tflite.ops.table import (
-    FLOAT,
-    QUANTIZED,
-    Call,
-    Operand,
-    refuse_if,
-    require,
-    rule,
-)
+from tinyiree.frontends.tflite.ops.table import FLOAT, QUANTIZED, Call, Operand, rule
 from tinyiree.frontends.tflite.quantization import offsets, scale_of, tabulate
 from tinyiree.ir.types import I32, I64
 from tinyiree.passes.decompose.notation import Tensor, maximum, sqrt, where

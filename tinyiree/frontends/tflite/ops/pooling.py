@@ -7,18 +7,11 @@ import numpy as np
 
 from tinyiree.errors import Error
 from tinyiree.frontends.arrays.arithmetic import clip
+from tinyiree.frontends.arrays.checks import require
 from tinyiree.frontends.arrays.known import positions
 from tinyiree.frontends.arrays.pooling import pool
 from tinyiree.frontends.arrays.windows import Window
-from tinyiree.frontends.tflite.ops.table import (
-    FLOAT,
-    QUANTIZED,
-    QUANTIZED_16,
-    Call,
-    Operand,
-    require,
-    rule,
-)
+from tinyiree.frontends.tflite.ops.table import FLOAT, QUANTIZED, QUANTIZED_16, Call, Operand, rule
 from tinyiree.frontends.tflite.quantization import activate, bounds, limits_of
 from tinyiree.ir.types import I32
 from tinyiree.passes.decompose.notation import Tensor, sqrt, where

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from tinyiree.frontends.arrays.checks import refuse_if, require
 from tinyiree.frontends.arrays.known import integers
 from tinyiree.frontends.arrays.pooling import pool
 from tinyiree.frontends.arrays.products import convolve_features_last, matmul
@@ -15,15 +16,7 @@ from tinyiree.frontends.arrays.shapes import expand_dims, flip, pad
 from tinyiree.frontends.arrays.windows import Window
 from tinyiree.frontends.tflite.layers import DENSE, I16, Product, layer, quantize_rows
 from tinyiree.frontends.tflite.ops.pooling import over_features, window_of
-from tinyiree.frontends.tflite.ops.table import (
-    FLOAT,
-    QUANTIZED,
-    Call,
-    Operand,
-    refuse_if,
-    require,
-    rule,
-)
+from tinyiree.frontends.tflite.ops.table import FLOAT, QUANTIZED, Call, Operand, rule
 from tinyiree.frontends.tflite.quantization import finish, parameters, scale_of, zero_of
 from tinyiree.ir.types import F32, I32
 from tinyiree.passes.decompose.notation import Tensor

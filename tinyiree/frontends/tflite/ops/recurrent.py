@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tinyiree.frontends.arrays.arithmetic import clip, sigmoid
+from tinyiree.frontends.arrays.checks import refuse_if, require
 from tinyiree.frontends.arrays.normalization import inverse_deviation, moments
 from tinyiree.frontends.arrays.recurrent import Cell, Layer, plain_cell, recur
 from tinyiree.frontends.arrays.reductions import reduce
@@ -16,15 +17,7 @@ from tinyiree.frontends.arrays.shapes import expand_dims, split, split_axis
 from tinyiree.frontends.tflite import fixed_point
 from tinyiree.frontends.tflite.layers import DENSE, I8, I16, real_product
 from tinyiree.frontends.tflite.ops.casting import dequantize
-from tinyiree.frontends.tflite.ops.table import (
-    FLOAT,
-    QUANTIZED,
-    Call,
-    Operand,
-    refuse_if,
-    require,
-    rule,
-)
+from tinyiree.frontends.tflite.ops.table import FLOAT, QUANTIZED, Call, Operand, rule
 from tinyiree.frontends.tflite.quantization import (
     activate_recurrent,
     finish,

@@ -1,6 +1,7 @@
 """Sums, means and extremes along axes."""
 
 from tinyiree.frontends.arrays.arithmetic import is_float
+from tinyiree.frontends.arrays.checks import axis_of, require
 from tinyiree.frontends.arrays.known import integers
 from tinyiree.frontends.arrays.reductions import arg_best, count, cumulative, reduce, sort
 from tinyiree.frontends.arrays.shapes import flip, pad
@@ -11,8 +12,6 @@ from tinyiree.frontends.tflite.ops.table import (
     QUANTIZED_16,
     Call,
     Operand,
-    axis_of,
-    require,
     rule,
 )
 from tinyiree.frontends.tflite.quantization import finish, offsets, scale_of

@@ -5,19 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from tinyiree.frontends.arrays.checks import require
 from tinyiree.frontends.arrays.indexing import take
 from tinyiree.frontends.arrays.known import integers, positions
 from tinyiree.frontends.arrays.resizing import Taps, interpolating, nearest, resize, triangle
 from tinyiree.frontends.arrays.shapes import constant
-from tinyiree.frontends.tflite.ops.table import (
-    FLOAT,
-    QUANTIZED,
-    QUANTIZED_16,
-    Call,
-    Operand,
-    require,
-    rule,
-)
+from tinyiree.frontends.tflite.ops.table import FLOAT, QUANTIZED, QUANTIZED_16, Call, Operand, rule
 from tinyiree.frontends.tflite.quantization import round_away
 from tinyiree.ir.types import F32, I32, I64
 from tinyiree.passes.decompose.notation import Tensor

@@ -6,6 +6,7 @@ import numpy as np
 
 from tinyiree.frontends.arrays import shapes
 from tinyiree.frontends.arrays.arithmetic import clip
+from tinyiree.frontends.arrays.checks import axis_of, refuse_if, require
 from tinyiree.frontends.arrays.known import integers, known, positions
 from tinyiree.frontends.arrays.shapes import constant, expand_dims, full, split_axis, transpose
 from tinyiree.frontends.tflite.ops.table import (
@@ -14,9 +15,6 @@ from tinyiree.frontends.tflite.ops.table import (
     QUANTIZED_16,
     Call,
     Operand,
-    axis_of,
-    refuse_if,
-    require,
     rule,
 )
 from tinyiree.frontends.tflite.quantization import scale_of, zero_of

@@ -9,7 +9,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tinyiree.errors import Error, UnsupportedError
 from tinyiree.frontends.tflite.records import Declaration, Node
 from tinyiree.frontends.tflite.variables import Variables
 from tinyiree.ir import Builder
@@ -72,19 +71,3 @@ def rule(ops: str, *kinds: str, operand: int = 0) -> Callable[[Rule], Rule]:
         return function
 
     return register
-
-
-def require(condition: object, message: str) -> None:
-    """For what holds in every valid file."""
-    if not condition:
-        raise Error(message)
-
-
-def refuse_if(condition: object, what: str) -> None:
-    if condition:
-        raise UnsupportedError(f"{what} is not supported")
-
-
-def axis_of(axis: int, rank: int) -> int:
-    require(-rank <= axis < rank, f"there is no axis {axis} in a tensor of rank {rank}")
-    return axis % rank

@@ -21,7 +21,6 @@ from tinyiree.passes.decompose.notation import (
     maximum,
     minimum,
     sin,
-    sqrt,
     where,
 )
 
@@ -86,7 +85,13 @@ elementwise("logical_xor")(lambda x, y: nonzero(x) ^ nonzero(y))
 elementwise("remainder.Tensor remainder.Scalar")(lambda x, y: arithmetic.modulo(x, x.like(y)))
 elementwise("remainder.Scalar_Tensor")(lambda x, y: arithmetic.modulo(y.like(x), y))
 elementwise("clamp clamp.Tensor hardtanh")(clip)
-elementwise("leaky_relu")(lambda x, slope: where(x > 0, x, x * slope))
+elementwise("leaky_relu")(arithmetic.leaky_relu)
+elementwise("abs")(arithmetic.absolute)
+elementwise("pow.Tensor_Tensor pow.Tensor_Scalar")(arithmetic.power)
+elementwise(
+    "bitwise_right_shift.Tensor bitwise_right_shift.Tensor_Scalar "
+    "__rshift__.Tensor __rshift__.Scalar"
+)(arithmetic.shift_right)
 elementwise("gelu")(lambda x, approximate: arithmetic.gelu(x, approximate == "tanh"))
 elementwise("pow.Scalar")(lambda base, x: x.like(base) ** x)
 elementwise("_conj _conj_physical")(notation.conjugate)
@@ -111,28 +116,6 @@ def divide(x: Tensor, y: Number, rounding: str | None = None) -> Tensor:
     if rounding == "floor":
         return arithmetic.floor_divide(x, x.like(y))
     return truncate(x / y) if rounding == "trunc" else x / y
-
-
-@elementwise("pow.Tensor_Tensor pow.Tensor_Scalar")
-def power(x: Tensor, exponent: Number) -> Tensor:
-    """PyTorch has these short cuts too, and a product costs far less than a `power`."""
-    match None if isinstance(exponent, Tensor) else exponent:
-        case 1:
-            return x
-        case 2:
-            return x * x
-        case 3:
-            return x * x * x
-        case 0.5:
-            return sqrt(x)
-        case -0.5:
-            return x.apply("rsqrt")
-    return x**exponent
-
-
-@elementwise("abs")
-def absolute(x: Tensor) -> Tensor:
-    return x if kind(x.dtype) in "bu" else abs(x)
 
 
 @elementwise("sign")
@@ -199,15 +182,6 @@ def elu(x: Tensor, alpha: Number, scale: Number, input_scale: Number) -> Tensor:
 )
 def shift_left(x: Tensor, amount: Number) -> Tensor:
     return x << amount
-
-
-@elementwise(
-    "bitwise_right_shift.Tensor bitwise_right_shift.Tensor_Scalar "
-    "__rshift__.Tensor __rshift__.Scalar"
-)
-def shift_right(x: Tensor, amount: Number) -> Tensor:
-    x, amount = broadcast_together(x, x.like(amount))
-    return x >> amount if kind(x.dtype) == "u" else x.apply("shift_right_arithmetic", amount)
 
 
 @rule("where.self")
