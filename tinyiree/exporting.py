@@ -1,8 +1,8 @@
 """`export`: compile for another machine, and write a folder that runs there without Python."""
 
-import os
 import tempfile
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -15,10 +15,15 @@ from tinyiree.compiler import translate
 from tinyiree.errors import Error
 from tinyiree.ir import Module
 from tinyiree.ir.arguments import convert_path
+from tinyiree.ir.dynamic import require_static, specialize
+from tinyiree.ir.signatures import Model
+from tinyiree.ir.sources import Source
 from tinyiree.passes.interface import Interface
 from tinyiree.passes.pipeline import checked
 from tinyiree.passes.progress import progress_bar
+from tinyiree.runtime.buffers import require_memory
 from tinyiree.storage import originals
+from tinyiree.storage.folders import install
 from tinyiree.system.interrupts import uninterrupted
 
 if TYPE_CHECKING:
@@ -51,23 +56,45 @@ def export(
     target: str = "host",
     cpu: str | None = None,
 ) -> None:
-    """Writes the files for `target` into `folder`. A failure leaves the folder as it was."""
-    platform, original = platform_for(target), originals.read(source)
-    from tinyiree.backends.export.platforms import Job
+    """Writes the files for `target` into `folder`. A failure leaves the folder as it was.
 
-    with _staged(convert_path(folder)) as staging, progress_bar() as progress:
+    Shapes that the source leaves open are those of `args`, which are arguments for @main.
+    """
+    platform, place = platform_for(target), convert_path(folder)
+    module = static_module(originals.read(source).parse(), args)
+    with built(module, platform, cpu) as staging:
+        install(staging, place)
 
-        def translate_for(backend: Backend) -> tuple[Interface, Executable]:
-            translation = translate(original, checked(None, backend.target), backend, progress)
-            return translation.interface, translation.executable
 
-        platform.write(Job(translate_for, cpu, staging, progress))
+def static_module(source: Source, args: Sequence[Any], function: str = "main") -> Module:
+    """There will be no compiler at hand to make more signatures."""
+    if isinstance(source, Model):
+        return source.specialize(args)
+    module = specialize(source, *args, function=function) if args else require_static(source)
+    exported = {each.name for each in module.functions if each.public}
+    if not exported:
+        raise Error("there is no public function to export")
+    for each in source.functions:
+        if each.public and each.name not in exported:
+            warnings.warn(f"@{each.name} is not exported, as its shapes are open", stacklevel=3)
+    return module
 
 
 @contextmanager
-def _staged(folder: Path) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(dir=folder.parent) as name:
-        yield Path(name).absolute()
-        folder.mkdir(exist_ok=True)
-        for file in Path(name).iterdir():
-            os.replace(file, folder / file.name)
+def built(module: Module, platform: "Platform", cpu: str | None) -> Iterator[Path]:
+    """A temporary folder with all the files."""
+    from tinyiree.backends.export.platforms import Job
+
+    def translate_for(backend: Backend) -> tuple[Interface, Executable]:
+        pipeline = checked(None, backend.target)
+        translation = translate(originals.read(module), pipeline, backend, progress)
+        require_memory(translation.constant_bytes)
+        return translation.interface, translation.executable
+
+    with tempfile.TemporaryDirectory(prefix="tinyiree-") as folder:
+        try:
+            with progress_bar() as progress:
+                platform.write(Job(translate_for, cpu, Path(folder), progress))
+        except (OSError, MemoryError) as error:
+            raise Error(f"the export failed: {str(error) or 'out of memory'}") from None
+        yield Path(folder)

@@ -85,15 +85,20 @@ def choose_call(
 ) -> tuple[Module, Function, list[Any]]:
     """The static module, its function and the arguments, checked before any time is spent on
     compiling. Where the source leaves shapes open, they are those of the inputs."""
-    name, arguments = name.removeprefix("@") if name else None, []
-    if inputs:
-        written = visible(select_function(as_written(source.parsed), name))
-        arguments = _fitted(written, read_values("--input", inputs))
+    name = name.removeprefix("@") if name else None
+    arguments = given_arguments(source, name, inputs)
     module = static_for(source.parsed, name, arguments)
     function = visible(select_function(module, name))
     if not inputs:
         arguments = _default_arguments(source, function, seed)
     return module, function, convert_arguments(function, arguments)
+
+
+def given_arguments(source: ProgramFile, name: str | None, inputs: Sequence[str]) -> list[Any]:
+    if not inputs:
+        return []
+    written = visible(select_function(as_written(source.parsed), name))
+    return _fitted(written, read_values("--input", inputs))
 
 
 def _default_arguments(source: ProgramFile, function: Function, seed: int | None) -> list[Any]:

@@ -61,7 +61,9 @@ def _wait_for(process: subprocess.Popen[bytes]) -> bytes:
     try:
         return process.communicate(timeout=PATIENCE)[0]
     except subprocess.TimeoutExpired:
-        message = "linking: the first time for a target, zig builds its C library. Allow a minute"
+        message = (
+            "linking... On its first use of a target, zig takes a minute or two to build libc."
+        )
         print(message, file=sys.stderr, flush=True)
         return process.communicate()[0]
 

@@ -92,10 +92,10 @@ class Model:
 def lay_out(interface: Interface, executable: Executable) -> Model:
     constants, state = Constants(), interface.initial_state()
     types = [Array(value.shape, value.dtype) for value in state.values()]
-    globals = {
-        name: Global(name, type, offset, constants.add(value) if any(value.tobytes()) else None)
-        for (name, value), type, offset in zip(state.items(), types, offsets(types))
-    }
+    globals = {}
+    for (name, value), type, offset in zip(state.items(), types, offsets(types)):
+        is_zero = not value.tobytes().strip(b"\0")
+        globals[name] = Global(name, type, offset, None if is_zero else constants.add(value))
     functions = [
         Function(
             each.name,

@@ -44,6 +44,8 @@ class Native(Platform):
     is_host: bool = False
 
     def write(self, job: Job) -> None:
+        if self.system not in SYSTEMS or self.architecture not in cpus.LEVELS:
+            raise Error(f"there is no export to this machine, {self.architecture}-{self.system}")
         system = SYSTEMS[self.system]
         cpu = cpus.named(self.architecture, self.default_cpu if job.cpu is None else job.cpu)
         triple = f"{self.architecture}-{system.triple}"
@@ -103,4 +105,4 @@ HOST = Native(_ARCHITECTURE, _SYSTEM, "native", is_host=True)
 X86_64_LINUX = Native("x86_64", "linux", "x86-64-v3")
 X86_64_WINDOWS = Native("x86_64", "windows", "x86-64-v3")
 AARCH64_LINUX = Native("aarch64", "linux", "armv8-a")
-AARCH64_MACOS = Native("aarch64", "macos", "armv8-a")
+AARCH64_MACOS = Native("aarch64", "macos", "armv8.2-a")

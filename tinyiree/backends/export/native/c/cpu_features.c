@@ -41,11 +41,11 @@ static bool are_saved(unsigned registers) {
 #define HAS_AVX512VNNI has(7, ECX, 11)
 
 #else
-#ifdef __APPLE__
-#define has(capability) true /* every Mac with an Arm CPU has these */
-#else
+#ifdef __linux__
 #include <sys/auxv.h>
 #define has(capability) (getauxval(AT_HWCAP) & capability)
+#else
+#define has(capability) true /* every Mac with an Arm CPU has these */
 #endif
 
 #define HAS_NEON has(HWCAP_ASIMD)
