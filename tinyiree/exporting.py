@@ -36,6 +36,7 @@ TARGETS = {
     "aarch64-linux": "tinyiree.backends.export.native:AARCH64_LINUX",
     "aarch64-macos": "tinyiree.backends.export.native:AARCH64_MACOS",
     "x86_64-windows": "tinyiree.backends.export.native:X86_64_WINDOWS",
+    "wasm32": "tinyiree.backends.export.wasm:WASM32",
 }
 
 
