@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from tinyiree.ir import Builder, Operation, Value, remark
 from tinyiree.ir.types import I32, I64
-from tinyiree.passes.decompose.notation import Tensor, iota, loop, where
+from tinyiree.passes.decompose.notation import Tensor, iota, loop, stack, where
 from tinyiree.passes.decompose.regions import apply_to_all
 from tinyiree.passes.decompose.registry import decomposes, operands
+from tinyiree.target import current
 
 MOST_READS = 64  # of each element, beyond which windows should share their work
 MOST_UNROLLED = 16  # elements in a window of select_and_scatter
@@ -61,6 +62,8 @@ def select_and_scatter(op: Operation, builder: Builder) -> Value:
     """Finds the position that each window selects, then scatters one element for each window."""
     x, source, initial = operands(op, builder)
     dtype, size = op.result.dtype, op.result.size
+    if current().is_gpu and source.value.size and x.value.size and (free := _unpooled_axes(op)):
+        return _scatter_in_batches(op, x, source.astype(dtype), initial.astype(dtype), free)
     result = initial.astype(dtype).broadcast([size])
     if source.value.size > 0:
         result = result.apply(
@@ -74,6 +77,40 @@ def select_and_scatter(op: Operation, builder: Builder) -> Value:
             index_vector_dim=1,
         )
     return result.reshape(*x.shape).value
+
+
+def _unpooled_axes(op: Operation) -> list[int]:
+    """Those that no window moves along, if there are others too: the batch and the features."""
+    steps = zip(op["window_dimensions"], op["window_strides"], op["padding"])
+    free = [
+        d for d, (size, stride, edges) in enumerate(steps) if size == stride == 1 and not any(edges)
+    ]
+    return free if len(free) < op.result.rank else []
+
+
+def _scatter_in_batches(
+    op: Operation, x: Tensor, source: Tensor, initial: Tensor, free: list[int]
+) -> Value:
+    """Tells the scatter that updates of different images and features never collide. On a GPU,
+    each invocation then looks at those of one only: see `gpu/boxes.py`."""
+    flat, pooled = _selected_positions(op, x), [d for d in range(x.rank) if d not in free]
+    places = [where(flat < 0, -1, flat // math.prod(x.shape[d + 1 :]) % x.shape[d]) for d in pooled]
+    return (
+        initial.broadcast(x.shape)
+        .apply(
+            "scatter",
+            stack(places, x.rank),
+            source,
+            regions=[op.regions[1]],
+            update_window_dims=(),
+            inserted_window_dims=pooled,
+            input_batching_dims=free,
+            scatter_indices_batching_dims=free,
+            scatter_dims_to_operand_dims=pooled,
+            index_vector_dim=x.rank,
+        )
+        .value
+    )
 
 
 def _selected_positions(op: Operation, x: Tensor) -> Tensor:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from tinyiree.ir import Builder, Module, Operation, TensorType, Value, remark, rewrite
+from tinyiree.ir.types import I32
 from tinyiree.passes.decompose.notation import Tensor, iota, where
 from tinyiree.passes.decompose.regions import apply_to_all
 from tinyiree.passes.gpu.boxes import box_to_own, window_shape
@@ -67,7 +68,7 @@ def take(x: Tensor, axis: int, positions: Tensor) -> Tensor:
 
 
 def split_scatter(op: Operation, builder: Builder) -> Sequence[Value] | None:
-    """Cuts the list of indices in two. The halves are offered to this rule again."""
+    """Cuts the list of windows along its first dimension. Each part is offered to this again."""
     count, vector = len(op.results), op["index_vector_dim"]
     indices, *updates = (Tensor(builder, operand) for operand in op.operands[count:])
     # The dimensions that count windows: as the indices number them, and as the updates do.
@@ -78,13 +79,19 @@ def split_scatter(op: Operation, builder: Builder) -> Sequence[Value] | None:
     batched = op["scatter_indices_batching_dims"]
     serial = [(d, axis) for d, axis in batch if indices.shape[d] > 1 and d not in batched]
     overlap = math.prod(map(min, box_to_own(op), window_shape(op)))
-    if not serial or overlap * math.prod(indices.shape[d] for d, _ in serial) <= MOST_UPDATES:
+    trips = overlap * math.prod(indices.shape[d] for d, _ in serial)
+    if not serial or trips <= MOST_UPDATES:
         return None
-    remark(op, f"split: the updates of {op.result} are applied in two halves")
     (d, axis), results = serial[0], op.operands[:count]
-    for half in (0, indices.shape[d] // 2), (indices.shape[d] // 2, indices.shape[d]):
-        parts = [indices.slice(d, *half), *(each.slice(axis, *half) for each in updates)]
+    total = indices.shape[d]
+    length = max(1, MOST_UPDATES * total // trips)
+    remark(op, f"split: {op.result} gets its updates in {-(-total // length)} parts")
+    start = Tensor(builder, builder.full((), 0, I32))  # as data, so that the parts share a kernel
+    for done in range(0, total, length):
+        size = min(length, total - done)
+        parts = [indices.take(d, start, size), *(each.take(axis, start, size) for each in updates)]
         operands = *results, *(part.value for part in parts)
         regions = [builder.copy_region(op.regions[0])]
         results = builder.ops(op.name, *operands, regions=regions, **op.attributes)
+        start += size
     return results
