@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import Any
 
 from tinyiree.errors import Error
 from tinyiree.ir.core import Module
@@ -16,6 +17,10 @@ IMPORTERS = {
     ".onnx": "tinyiree.frontends.onnx:read",
     ".tflite": "tinyiree.frontends.tflite:read",
 }
+# Serialized StableHLO has no suffix of its own, so it is known by its contents. It is only another
+# spelling of the text, which this `function(source, file) -> str` gives.
+DECODER = "tinyiree.frontends.jax.serialized:to_text"
+BYTECODE_MAGIC = b"ML\xefR"
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,16 @@ class ModelFile:
 
 def is_model(file: str | PathLike[str]) -> bool:
     return Path(file).suffix.lower() in IMPORTERS
+
+
+def decoded(source: Any, file: str) -> Any:
+    """The text of MLIR bytecode or of a `jax.export` artifact. Any other source stays as it is."""
+    has_bytecode = isinstance(source, bytes | bytearray) and BYTECODE_MAGIC in source
+    if not (has_bytecode or hasattr(source, "mlir_module_serialized")):
+        return source
+    with uninterrupted():
+        decoder = resolve_name(DECODER)
+    return decoder(source, file)
 
 
 def outline(module: Module) -> str:

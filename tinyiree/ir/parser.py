@@ -11,7 +11,7 @@ import numpy as np
 from tinyiree.errors import Error, Location
 from tinyiree.ir.core import Function, Module
 from tinyiree.ir.garbage import collector_paused
-from tinyiree.ir.model_files import IMPORTERS, read_model
+from tinyiree.ir.model_files import IMPORTERS, decoded, read_model
 from tinyiree.ir.syntax.declarations import GLOBALS
 from tinyiree.ir.syntax.outline import function_texts
 from tinyiree.ir.syntax.reader import read
@@ -20,10 +20,7 @@ from tinyiree.ir.syntax.resolver import resolve
 from tinyiree.ir.syntax.source import Source, brief
 from tinyiree.ir.verifier import Seen, callees, verify
 
-BYTECODE = (
-    "this is MLIR bytecode, and tinyiree reads text: convert it with `stablehlo-opt FILE` "
-    "(`stablehlo-translate --deserialize FILE` for a portable artifact), or in JAX use `.as_text()`"
-)
+BYTECODE = "this is MLIR bytecode that was read as text: give its bytes, or the Path of its file"
 DEVICE_COUNTS = ("mhlo.num_replicas", "mhlo.num_partitions")
 TFLITE = "this is a TFLite model, not text: give it as a file whose name ends in .tflite"
 INITIALIZER = "util.initializer"
@@ -39,7 +36,7 @@ def parse(source: str | Path | Module, *, file: str = "<string>") -> Module:
         return model.parse()
     if isinstance(source, PathLike):
         source, file = read_text(Path(source)), str(source)
-    return parse_with_resources(source, {}, file=file)
+    return parse_with_resources(decoded(source, file), {}, file=file)
 
 
 @collector_paused()
@@ -102,17 +99,22 @@ def read_text(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8")
     except UnicodeDecodeError as error:
-        known = {b"ML\xefR": BYTECODE, b"PK\x03\x04": ZIP}
-        message = known.get(error.object[:4], "this is not UTF-8 text: save the file as UTF-8")
-        message = TFLITE if error.object[4:8] == b"TFL3" else message
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise Error(message, Location(str(path), line, 1)) from None
+        data, start = error.object, error.start
     except (OSError, ValueError) as error:
         raise Error(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
+    if data.startswith(b"PK\x03\x04"):
+        message = ZIP
+    elif data[4:8] == b"TFL3":
+        message = TFLITE
+    elif isinstance(text := decoded(data, str(path)), str):
+        return text
+    else:
+        message = "this is not UTF-8 text: save the file as UTF-8"
+    raise Error(message, Location(str(path), data.count(b"\n", 0, start) + 1, 1))
 
 
 def _as_source(text: object, file: str) -> Source:
-    if isinstance(text, bytes | str) and text[:4] in (b"ML\xefR", "ML\xefR", "ML\ufffdR"):
+    if isinstance(text, str) and text[:4] in ("ML\xefR", "ML\ufffdR"):
         raise Error(BYTECODE, Location(file, 1, 1))
     if not isinstance(text, str):
         raise Error(f"a program is a str of text, a Path or a Module, not {type(text).__name__}")

@@ -38,6 +38,7 @@ READ = {
 }
 
 _PORTABLE = "run the function with tinyiree.jit, or get its module from tinyiree.from_jax"
+_FOR_A_TPU = f'{_PORTABLE}, or give jax.export platforms=["tpu"]'
 _OUTSIDE = "compute it outside the program, and pass the result in"
 # A pattern for a target, what it is, and what to do instead. The first that fits is taken.
 REFUSED = [
@@ -47,11 +48,11 @@ REFUSED = [
     (r"gehrd", "is a library's `hessenberg`", _OUTSIDE),
     (r"(sy|he)trd", "is a library's `tridiagonal`", _OUTSIDE),
     (r"geqp3", "is a library's `qr` with pivoting", f"do without pivoting, or {_OUTSIDE}"),
-    (r"potrf", "is a library's `cholesky`", _PORTABLE),
-    (r"trsm", "is a library's `triangular_solve`", _PORTABLE),
+    (r"potrf", "is a library's `cholesky`", _FOR_A_TPU),
+    (r"trsm", "is a library's `triangular_solve`", _FOR_A_TPU),
     (r"getrf|lu_pivots|LuDecomposition", "is a library's `lu`", _PORTABLE),
-    (r"geqrf|(or|un)[gm]qr", "is a library's `qr`", _PORTABLE),
-    (r"(sy|he)ev", "is a library's `eigh`", _PORTABLE),
+    (r"geqrf|(or|un)[gm]qr", "is a library's `qr`", _FOR_A_TPU),
+    (r"(sy|he)ev", "is a library's `eigh`", _FOR_A_TPU),
     (r"gesdd|gesvd", "is a library's `svd`", _PORTABLE),
     (r"gtsv", "is a library's `tridiagonal_solve`", _PORTABLE),
     (r"", "is native code outside the program", "write that step with ordinary ops"),
