@@ -24,3 +24,9 @@ def test_a_missing_extra_says_how_to_install_it(name, module, extra, monkeypatch
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(tinyiree.Error, match=rf"(?s){module}.*pip install .*\[{extra}\]"):
         getattr(tinyiree, name)(abs)
+
+
+def test_bytecode_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "jax", None)
+    with pytest.raises(tinyiree.Error, match=r"(?s)bytecode needs jax.*pip install .*\[jax\]"):
+        tinyiree.parse(b"ML\xefR\x0d")

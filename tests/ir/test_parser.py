@@ -310,7 +310,7 @@ def test_refusals(line, advice):
         ("module {} module {}", "--split-input-file"),
         (f"%0 = stablehlo.iota dim = 0 : {T}", "inside a function"),
         (f"func.func private @f({T}) -> {T}", "no body"),
-        (b"ML\xefR\x0d", "bytecode"),
+        ("ML\xefR\x0d", "bytecode"),
         (42, "not int"),
         (Path("no such file.mlir"), "cannot read no such file.mlir"),
     ],
@@ -322,7 +322,7 @@ def test_sources_that_are_no_program(source, cause):
 
 
 @pytest.mark.parametrize(
-    ("data", "cause"), [(b"ML\xefR\x0d\x00", "bytecode"), (DOUBLE.encode("utf-16"), "UTF-8")]
+    ("data", "cause"), [(b"PK\x03\x04\xff", "zip"), (DOUBLE.encode("utf-16"), "UTF-8")]
 )
 def test_files_that_are_not_text(tmp_path, data, cause):
     (tmp_path / "model.mlir").write_bytes(data)

@@ -14,7 +14,7 @@ from tinyiree.explore.pictures import Picture
 from tinyiree.explore.pictures.timeline import Timeline
 from tinyiree.explore.steps import Steps
 from tinyiree.ir import Module
-from tinyiree.ir.model_files import read_model
+from tinyiree.ir.model_files import decoded, read_model
 from tinyiree.ir.parser import parse, read_text
 from tinyiree.passes.pipeline import Pipeline
 from tinyiree.storage.files import write_file
@@ -38,6 +38,7 @@ def trace(
         return Trace(model.read(), None, model.file, args, pipeline, function, device)
     if isinstance(source, PathLike):
         source, file = read_text(Path(source)), str(source)
+    source = decoded(source)
     text = source if isinstance(source, str) else None
     return Trace(parse(source, file=file), text, file, args, pipeline, function, device)
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from tinyiree.errors import Error, shell_command
 
 
-def require(extra: str, *modules: str) -> None:
+def require(extra: str, *modules: str, what: str = "this") -> None:
     """Says how to install `extra`, if any of the modules that it brings is missing."""
     if missing := [name for name in modules if find_spec(name) is None]:
-        error = Error(f"this needs {' and '.join(missing)}, from tinyiree's extra `{extra}`")
+        error = Error(f"{what} needs {' and '.join(missing)}, from tinyiree's extra `{extra}`")
         checkout = Path(__file__).parents[2]
         if (checkout / "pyproject.toml").exists():
             command = shell_command("pip", "install", "-e", f"{checkout}[{extra}]")

@@ -46,7 +46,7 @@ def is_model(file: str | PathLike[str]) -> bool:
     return Path(file).suffix.lower() in IMPORTERS
 
 
-def decoded(source: Any, file: str) -> Any:
+def decoded(source: Any, file: str = "<string>") -> Any:
     """The text of MLIR bytecode or of a `jax.export` artifact. Any other source stays as it is."""
     has_bytecode = isinstance(source, bytes | bytearray) and BYTECODE_MAGIC in source
     if not (has_bytecode or hasattr(source, "mlir_module_serialized")):

@@ -13,6 +13,7 @@ from tinyiree.ir.sizes import ANY_SIZE, DYNAMIC, Undecided
 from tinyiree.ir.syntax.custom_calls import takes_sizes
 from tinyiree.ir.syntax.translations import TRANSLATIONS
 from tinyiree.ir.types import TupleType, Type
+from tinyiree.ir.user_ops import RESERVED
 
 # Only the type of these says what shape they make.
 STATIC_RESULTS = named("constant iota reshape broadcast_in_dim rng_bit_generator")
@@ -48,7 +49,8 @@ def with_any_size(type: Type) -> Type:
 
 def verify_open(op: Operation) -> None:
     """Checks the op's constraints as far as they can be decided. Refining checks the rest."""
-    if awaits_translation(op):
+    is_users = op.name.partition(".")[0] not in RESERVED  # their code may expect numbers
+    if is_users or awaits_translation(op):
         return
     if op.name in STATIC_RESULTS and not all(x.type.is_static for x in op.results[-1:]):
         raise Error(f"{op.name} needs a static result, or else its dynamic counterpart")

@@ -18,7 +18,7 @@ from pathlib import Path
 from tinyiree.errors import Error
 from tinyiree.ir import Module
 from tinyiree.ir.constants import stored
-from tinyiree.ir.model_files import ModelFile, read_model
+from tinyiree.ir.model_files import ModelFile, decoded, read_model
 from tinyiree.ir.parser import parse, read_text
 from tinyiree.ir.signatures import Model
 from tinyiree.ir.sources import Source, is_open
@@ -89,7 +89,9 @@ def read(source: str | Path | Module | Archive) -> Original:
         return Original(model, model.file)
     if isinstance(source, PathLike):
         return Original(read_text(Path(source)), str(source))
-    return Original(source, source.file) if isinstance(source, Archive) else Original(source)
+    if isinstance(source, Archive):
+        return Original(source, source.file)
+    return Original(decoded(source))
 
 
 def hashes(files: Iterable[Path]) -> dict[Path, str]:

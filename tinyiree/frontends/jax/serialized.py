@@ -18,7 +18,7 @@ PATIENCE = 120  # seconds, since a damaged length can keep the reader busy for e
 def to_text(source: Any, file: str) -> str:
     """`source` is a `jax.export.Exported`, its serialized bytes, or bytecode."""
     try:
-        require("jax", "jax")
+        require("jax", "jax", what="reading MLIR bytecode")
         if not isinstance(source, bytes | bytearray):
             with uninterrupted():
                 from tinyiree.frontends.jax import bytecode
@@ -33,7 +33,7 @@ def to_text(source: Any, file: str) -> str:
 
 
 def _deserialize(data: bytes | bytearray) -> Any:
-    require("jax", "flatbuffers")
+    require("jax", "flatbuffers", what="reading a jax.export artifact")
     with uninterrupted():
         from jax import export
     try:

@@ -13,7 +13,7 @@ Generated from the definitions in `tinyiree/ir/ops/` by `python -m tinyiree.ir.o
 An op's file holds its constraints, numbered as in the StableHLO specification, and its meaning in
 NumPy. An `mhlo` name works wherever StableHLO has the same op.
 
-Shapes are static, and may have rank 0 or empty dimensions. The element types are
+Shapes may have rank 0, empty dimensions, or [open ones](dynamic-shapes.md). The element types are
 {types}.
 [Quantization](quantization.md) says which ops take quantized types too.
 
@@ -29,7 +29,9 @@ A collective must be in a program for one device, which gets back what it sends.
 A `custom_call` may carry any attribute. Besides the checks, these targets become ops too:
 {targets}.
 `@ApproxTopK` is exact, with floats in total order where there is a NaN. Those that place a tensor
-do nothing. Any other target is refused.
+do nothing. These stay until the module is specialized, as does a call with
+`indices_of_shape_operands`: {dynamic}.
+Any other target is refused.
 """
 
 
@@ -60,7 +62,9 @@ def reference() -> str:
         lines += [*map(_row, entries), ""]
     lines += ["## Other spellings", "", "The parser turns these into the ops above.", ""]
     lines += [", ".join(f"`{name}`" for name in sorted(TRANSLATIONS)), ""]
-    lines += [CALLS.format(targets=", ".join(f"`@{name}`" for name in custom_calls.TARGETS))]
+    tables = custom_calls.TARGETS, custom_calls.DYNAMIC_TARGETS
+    targets, dynamic = (", ".join(f"`@{name}`" for name in table) for table in tables)
+    lines += [CALLS.format(targets=targets, dynamic=dynamic)]
     lines += ["## Out of scope", "", "Ops that match these patterns raise `UnsupportedError`.", ""]
     lines += [f"- `{pattern}`: {advice}." for pattern, advice in REFUSED.items()]
     return "\n".join(lines)
