@@ -8,7 +8,9 @@ import numpy as np
 import tinyiree
 from tests.differential.draft import Draft
 from tests.differential.families import extend
+from tinyiree.backends import backend_for
 from tinyiree.ir import Function, Module, Region
+from tinyiree.ir.types import ELEMENT_TYPES
 from tinyiree.ir.updating import remove_dead_code
 
 OPTIONAL_PASSES = [
@@ -26,6 +28,7 @@ OPTIONAL_PASSES = [
     "hoist-invariants",
     "form-dispatches",
 ]
+GPU_PASSES = ["reduce-in-trees", "stage-operands", "coalesce-accesses"]
 
 
 @dataclass(frozen=True)
@@ -40,8 +43,10 @@ class Case:
         return f"// on {self.device}, without {self.without}, sanitize={self.sanitize}\n{self.text}"
 
 
-def draw_case(random, for_xla=False, narrow=False):
-    draft = Draft(random, for_xla, narrow)
+def draw_case(random, for_xla=False, narrow=False, device=None):
+    """Without a `device`, the program is for one of the CPU's."""
+    missing = backend_for(device).target.missing_types if device else ()
+    draft = Draft(random, for_xla, narrow, tuple(ELEMENT_TYPES[name] for name in missing))
     extend(draft, random.randint(1, 7))
     last = draft.any()
     used = {value for op in draft.builder.operations for value in op.inputs}
@@ -50,9 +55,12 @@ def draw_case(random, for_xla=False, narrow=False):
     body = remove_dead_code(Region((), tuple(draft.builder.operations), tuple(results)))
     body = Region(tuple(draft.arguments), body.operations, body.results)
     without = draft.shuffled(OPTIONAL_PASSES)[: random.choice([0, 0, 0, 1, 1, 4])]
-    device = random.choice(["local-task", "local-sync"])
+    device = device or random.choice(["local-task", "local-sync"])
+    if backend_for(device).target.is_gpu:
+        without += draft.subset(GPU_PASSES, 0.1)
+    sanitize = draft.chance(0.05) and backend_for(device).sanitizer() is not None
     text = str(Module((Function("main", body),)))
-    return Case(text, list(draft.arguments.values()), without, device, draft.chance(0.05))
+    return Case(text, list(draft.arguments.values()), without, device, sanitize)
 
 
 def assert_equal(results, expected):

@@ -40,6 +40,7 @@ class Draft:
     # XLA fuses a multiply with an add, and keeps extra bits of an f16. Its programs never round.
     for_xla: bool
     narrow: bool = False  # mostly quantized types and four bits, which XLA does not get
+    missing: tuple[np.dtype, ...] = ()  # the types that the device does not have
     builder: Builder = field(default_factory=Builder)
     values: list[Value] = field(default_factory=list)  # those in scope
     arguments: dict[Value, np.ndarray] = field(default_factory=dict)
@@ -72,7 +73,7 @@ class Draft:
 
     def dtype(self, kinds="biufc"):
         dtypes = [*ELEMENT_TYPES.values(), *[F32] * 8, *[I32] * 2, *[I4, UI4] * 8 * self.narrow]
-        banned = (F16, BF16, I4, UI4) if self.for_xla else ()
+        banned = (F16, BF16, I4, UI4) if self.for_xla else self.missing
         return self.random.choice([d for d in dtypes if kind(d) in kinds and d not in banned])
 
     def array(self, shape, dtype, wild):

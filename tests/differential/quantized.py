@@ -32,7 +32,7 @@ def draw_type(draft, shape, dtype, expressed, step, axis=None, symmetric=False):
 
 
 def draw_expressed(draft):
-    return draft.random.choice([F32] * 5 + [F16, BF16, F64])
+    return draft.random.choice([F32] * 5 + [d for d in (F16, BF16, F64) if d not in draft.missing])
 
 
 def draw_axis(draft, rank):

@@ -29,6 +29,7 @@ DEVICES: dict[str, "Backend | str"] = {
     "local-task": "tinyiree.backends.cpu.native:LOCAL_TASK",
     "local-sync": "tinyiree.backends.cpu.native:LOCAL_SYNC",
     "python": "tinyiree.backends.python:PYTHON",
+    "webgpu": "tinyiree.backends.webgpu:WEBGPU",
 }
 
 _UPLOADED = WeakValueDictionary[tuple[type, str], Any]()  # each for as long as a device has it

@@ -7,7 +7,8 @@ from tinyiree.codegen.elements import Elements, Position, rule
 from tinyiree.codegen.indices import Index, Within, as_index, flatten, unflatten
 from tinyiree.codegen.loops import Element, constant
 from tinyiree.ir.core import Operation, Value
-from tinyiree.ir.types import I64
+from tinyiree.ir.types import I32, I64
+from tinyiree.target import current
 
 MOST_ATOMS = 24  # reshapes that do not cancel would otherwise double an index again and again
 
@@ -20,8 +21,9 @@ def splat(elements: Elements, op: Operation, index: Position) -> Element:
 
 @rule("stablehlo.iota")
 def iota(elements: Elements, op: Operation, index: Position) -> Element:
-    number = elements.nest.convert(index[op["iota_dimension"]], I64)
-    return arithmetic.convert(elements.nest, number, I64, op.result.dtype)
+    counted_in = I32 if current().is_gpu else I64
+    number = elements.nest.convert(index[op["iota_dimension"]], counted_in)
+    return arithmetic.convert(elements.nest, number, counted_in, op.result.dtype)
 
 
 @rule("stablehlo.optimization_barrier")

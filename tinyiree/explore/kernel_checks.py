@@ -76,4 +76,4 @@ def _alone(module: Module, op: Operation, task: Task, whole: Graph) -> Graph:
     arguments = tuple(Array(value.shape, value.dtype) for value in kernel_parameters(module, op))
     places = tuple(Place("argument", n, each.nbytes) for n, each in enumerate(arguments))
     run = Run((replace(task, places=places, after=()),))
-    return Graph((run,), arguments, (), (), 0, whole.scratch_bytes)
+    return Graph((run,), arguments, (), (), 0, whole.scratch_bytes, writes_arguments=True)

@@ -68,6 +68,7 @@ class Graph:
     constants: tuple[np.ndarray, ...]
     arena_bytes: int
     scratch_bytes: int  # for each worker
+    writes_arguments: bool = False  # never a program's; `blame` runs single kernels that way
 
 
 def all_tasks(steps: Sequence[Step]) -> Iterator[Task]:
