@@ -1,5 +1,6 @@
 """`coalesce-accesses`, `stage-operands` and `reduce-in-trees`: each fires, and each stays right."""
 
+import numpy as np
 import pytest
 
 import tinyiree
@@ -91,6 +92,13 @@ def test_a_reduction_is_a_tree(name):
     assert bytes_read(tree) < 2 * bytes_read(serial)  # so no invocation does the sum again
     check(text)
     check(text, "reduce-in-trees")
+
+
+@pytest.mark.parametrize("direction", ["GE", "GT"])
+def test_an_argmax_of_terms_that_tie_with_its_start(direction):
+    text, x = argmax(2, 65, direction), np.full((2, 65), -np.inf, np.float32)
+    found = tinyiree.compile(text, support.pipeline(), "python")(x)
+    assert found.tolist() == [{"GE": 0, "GT": 64}[direction]] * 2
 
 
 @pytest.mark.parametrize("text", [matmul(66, 5, 60), centre(1, 1030)])

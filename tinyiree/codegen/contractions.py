@@ -54,6 +54,13 @@ def factor(
     return elements.at(op.operands[side], [at[letter] for letter in inputs[side]])
 
 
+def widened_factor(
+    elements: Elements, op: Operation, side: int, index: Position, position: Position
+) -> Element:
+    x = factor(elements, op, side, index, position)
+    return arithmetic.convert(elements.nest, x, op.operands[side].dtype, op.result.dtype)
+
+
 @rule("stablehlo.einsum", "stablehlo.dot_general")
 def einsum(elements: Elements, op: Operation, index: Position) -> Element:
     def factors(position: Position) -> Sequence[Element]:

@@ -11,7 +11,7 @@ for stage in range(terms // 16):
 import math
 
 from tinyiree.codegen import arithmetic
-from tinyiree.codegen.contractions import factor, multiply_add
+from tinyiree.codegen.contractions import multiply_add, widened_factor
 from tinyiree.codegen.elements import Elements, Position
 from tinyiree.codegen.gpu.invocations import Invocation, masked
 from tinyiree.codegen.indices import Index, broadcast, flatten, unflatten
@@ -70,6 +70,5 @@ def _copy_block(
         place[d] = masked(place[d] + i, plan.loops[d])
         index = unflatten(flatten(place, plan.loops), op.result.shape)
         term, exists = (first + k).within(0, math.prod(extents) - 1)
-        x = factor(elements, op, side, index, unflatten(term, extents))
-        x = arithmetic.convert(nest, x, operand.dtype, op.result.dtype)
+        x = widened_factor(elements, op, side, index, unflatten(term, extents))
         nest.store(block, k * width + i, nest.select(nest.holds(exists), x, constant(0, x.dtype)))

@@ -1,4 +1,4 @@
-"""A sum that a whole workgroup computes, as a tree in workgroup memory.
+"""A sum that a whole workgroup computes, as a tree in workgroup memory. With four invocations:
 
 partial[invocation] = a share of the terms, combined       a   b   c   d
 barrier; partial[0] += partial[1]; partial[2] += ...       a+b     c+d
@@ -8,9 +8,10 @@ barrier; every invocation reads partial[0]
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from tinyiree.codegen import arithmetic
-from tinyiree.codegen.contractions import factor, multiply_add
+from tinyiree.codegen.contractions import multiply_add, widened_factor
 from tinyiree.codegen.elements import Elements, Position
 from tinyiree.codegen.gpu.invocations import Invocation, masked
 from tinyiree.codegen.indices import Index, unflatten
@@ -41,60 +42,43 @@ def reduce_together(elements: Elements, body: Region, me: Invocation, point: Ind
 
 def _sum(elements: Elements, op: Operation, index: Position, me: Invocation) -> Totals:
     """The order of the terms is free, so neighbouring invocations take neighbouring ones."""
-    nest, dtype, is_product = elements.nest, op.result.dtype, op.name in CONTRACTIONS
-    function = arithmetic.function_for("stablehlo.add" if is_product else combiner(op) or "", dtype)
+    nest, dtype, extents = elements.nest, op.result.dtype, summed_extents(op)
+    is_product, kept_as = op.name in CONTRACTIONS, arithmetic.in_registers(dtype)
+    function = arithmetic.function_for("stablehlo.add" if is_product else str(combiner(op)), dtype)
     assert function
-
-    def step(totals: Totals, position: Position) -> Totals:
-        if not is_product:
-            return [nest.compute(function, *totals, *terms_at(elements, op, index, position))]
-        left, right = (
-            arithmetic.convert(nest, factor(elements, op, side, index, position), x.dtype, dtype)
-            for side, x in enumerate(op.operands)
-        )
-        return [multiply_add(nest, left, right, totals[0])]
-
-    kept_as = arithmetic.in_registers(dtype)
-    nothing = constant(0 if is_product else neutral(function, kept_as), kept_as)
-    leaves = _leaf(nest, op, [nothing], step, lambda k, _: k * me.plan.tree_leaves + me.number, me)
-    [total] = _tree(nest, leaves, lambda both: [nest.compute(function, *both)], me)
+    leaf = nest.accumulator(
+        (1, 1), constant(0 if is_product else neutral(function, kept_as), kept_as)
+    )
+    with nest.loop("k", 0, -(-math.prod(extents) // me.plan.tree_leaves)) as k:
+        term, exists = (k * me.plan.tree_leaves + me.number).within(0, math.prod(extents) - 1)
+        old, position = nest.read(leaf), unflatten(term, extents)
+        if is_product:
+            left, right = (widened_factor(elements, op, side, index, position) for side in (0, 1))
+            new = multiply_add(nest, left, right, old)
+        else:
+            new = nest.compute(function, old, *terms_at(elements, op, index, position))
+        nest.assign([leaf], [nest.select(nest.holds(exists), new, old)])
+    [total] = _tree(nest, [nest.read(leaf)], lambda both: [nest.compute(function, *both)], me)
     if not is_product:
         total = nest.compute(function, elements.at(op.operands[1], ()), total)
     return [arithmetic.rounded(nest, total, dtype)]
 
 
 def _tournament(elements: Elements, op: Operation, index: Position, me: Invocation) -> Totals:
-    """Ties may go by order, so each invocation takes a stretch, and the tree keeps their order."""
+    """An argmax. Ties may go by order, so each invocation takes a stretch, and the tree keeps those
+    in order. A term that meets itself changes nothing, so the last one pads the row."""
+    nest, extents, play = elements.nest, summed_extents(op), partial(elements.apply, op.regions[0])
+    stretch = -(-math.prod(extents) // me.plan.tree_leaves)
 
-    def play(both: Totals) -> Totals:
-        return elements.apply(op.regions[0], both)
+    def player(k: Index | int) -> Totals:
+        term = nest.clamped(me.number * stretch + k, 0, math.prod(extents) - 1)
+        return terms_at(elements, op, index, unflatten(term, extents))
 
-    def step(totals: Totals, position: Position) -> Totals:
-        return play([*totals, *terms_at(elements, op, index, position)])
-
-    starts = [elements.at(start, ()) for start in op.operands[len(op.results) :]]
-    leaves = _leaf(elements.nest, op, starts, step, lambda k, trips: me.number * trips + k, me)
-    return _tree(elements.nest, leaves, play, me)
-
-
-def _leaf(
-    nest: Nest,
-    op: Operation,
-    starts: Totals,
-    step: Callable[[Totals, Position], Totals],
-    number_of_term: Callable[[Index, int], Index],
-    me: Invocation,
-) -> Totals:
-    """Combines one invocation's share of the terms."""
-    extents = summed_extents(op)
-    trips = -(-math.prod(extents) // me.plan.tree_leaves)
-    totals = [nest.accumulator((1, 1), start) for start in starts]
-    with nest.loop("k", 0, trips) as k:
-        term, exists = number_of_term(k, trips).within(0, math.prod(extents) - 1)
-        old = [nest.read(total) for total in totals]
-        new = step(old, unflatten(term, extents))
-        nest.assign(totals, [nest.select(nest.holds(exists), *pair) for pair in zip(new, old)])
-    return [nest.read(total) for total in totals]
+    leaves = [nest.accumulator((1, 1), first) for first in player(0)]
+    with nest.loop("k", 0, stretch) as k:
+        nest.assign(leaves, play([*map(nest.read, leaves), *player(k)]))
+    winner = _tree(nest, [nest.read(leaf) for leaf in leaves], play, me)
+    return play([*(elements.at(start, ()) for start in op.operands[len(op.results) :]), *winner])
 
 
 def _tree(nest: Nest, leaves: Totals, merge: Callable[[Totals], Totals], me: Invocation) -> Totals:
