@@ -10,8 +10,8 @@ import tinyiree
 
 def test_importing_needs_no_extra():
     code = (
-        "import sys; sys.modules.update(jax=None, tflite=None, torch=None)\n"
-        "from tinyiree import from_jax, from_tflite, from_torch, jit"
+        "import sys; sys.modules.update(jax=None, onnx=None, tflite=None, torch=None)\n"
+        "from tinyiree import from_jax, from_onnx, from_tflite, from_torch, jit"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 

@@ -66,12 +66,10 @@ def _convolution(
 def convolve(
     x: Tensor, kernel: Tensor, window: Window, groups: int, dtype: np.dtype | None = None
 ) -> Tensor:
-    axes = zip(x.shape[2:], window.padding, window.spans, window.strides)
-    places = [(size + sum(edges) - span) // stride + 1 for size, edges, span, stride in axes]
     return _convolution(
         x,
         kernel,
-        [x.shape[0], kernel.shape[0], *places],
+        [x.shape[0], kernel.shape[0], *window.places(x.shape)],
         dtype=dtype,
         window_strides=window.strides,
         padding=window.padding,
@@ -95,8 +93,7 @@ def convolve_features_last(
     """
     space, last, spread = range(1, x.rank - 1), x.rank - 1, spread or [1] * window.rank
     sizes = [(size - 1) * step + 1 for size, step in zip(x.shape[1:], spread)]
-    axes = zip(sizes, window.padding, window.spans, window.strides)
-    places = [(size + sum(edges) - span) // stride + 1 for size, edges, span, stride in axes]
+    places = window.places(sizes)
     return x.apply(
         "convolution",
         kernel,

@@ -23,6 +23,11 @@ class Window:
         """From a window's first element to its last."""
         return [(size - 1) * dilation + 1 for size, dilation in zip(self.sizes, self.dilations)]
 
+    def places(self, shape: Sequence[int]) -> list[int]:
+        """How often the window fits along each axis."""
+        axes = zip(shape[-self.rank :], self.padding, self.spans, self.strides)
+        return [(size + sum(edges) - span) // stride + 1 for size, edges, span, stride in axes]
+
     def reached(self, places: Sequence[int]) -> list[int]:
         """The sizes of the smallest image on which the window has so many `places`."""
         axes = zip(places[-self.rank :], self.strides, self.spans, self.padding)

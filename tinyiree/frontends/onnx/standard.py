@@ -17,6 +17,7 @@ from tinyiree.ir.types import ELEMENT_NAMES
 
 OLDEST_OPSET = 7  # before it, ops broadcast by other rules
 NEWEST_OPSET = 29  # a later one may give an op a meaning that its rule does not know
+UNUSABLE = "Bernoulli", "SequenceMap"  # functions that draw random numbers, or take a graph
 OPTIONS = OpSchema.FormalParameterOption
 
 
@@ -86,7 +87,7 @@ def check_operands(node: Node, operands: Sequence[Any]) -> None:
 
 
 def is_function(node: Node) -> bool:
-    schema = schema_of(node.op, node.version) if node.version else None
+    schema = None if node.op in UNUSABLE else schema_of(node.op, node.version)
     return schema is not None and (schema.has_function or schema.has_context_dependent_function)
 
 
@@ -94,9 +95,12 @@ def definition(
     node: Node, attributes: Mapping[str, Any], types: Sequence[TensorType | None]
 ) -> onnx.FunctionProto:
     """The function that the node stands for. Some are written for these attributes and types."""
+    if not is_function(node):
+        raise UnsupportedError(f"there is no rule for {node.op}, which its definition uses")
     schema: Any = schema_of(node.op, node.version)
     if schema.has_context_dependent_function:
-        proto = onnx.helper.make_node(node.op, node.inputs, node.outputs)
+        sides = (["x" if name else "" for name in side] for side in (node.inputs, node.outputs))
+        proto = onnx.helper.make_node(node.op, *sides)  # it matters only which names are there
         for name, value in attributes.items():
             kind = schema.attributes[name].type.value
             proto.attribute.append(onnx.helper.make_attribute(name, value, attr_type=kind))

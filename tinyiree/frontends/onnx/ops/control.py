@@ -12,16 +12,13 @@ from tinyiree.errors import Error, UnsupportedError
 from tinyiree.frontends.arrays.checks import axis_of, refuse_if, require
 from tinyiree.frontends.arrays.known import known
 from tinyiree.frontends.arrays.shapes import at_least, constant, flip, full, moveaxis
-from tinyiree.frontends.onnx.ops.table import (
-    Call,
-    Item,
-    number_of,
-    rule,
-)
+from tinyiree.frontends.onnx.ops.table import Call, Item, number_of, rule
 from tinyiree.frontends.onnx.records import Graph
 from tinyiree.ir import Builder, Region, TensorType, Value
 from tinyiree.ir.types import BOOL, I64
 from tinyiree.passes.decompose.notation import Tensor, loop, stack
+
+MOST_TRIPS = 1000  # of a loop that is written out; each costs kernels of its own
 
 
 def _values(items: Sequence[Item]) -> list[Value]:
@@ -183,6 +180,7 @@ def _written_out(
             return None
         if number >= count or not goes_on.item():
             break
+        refuse_if(number == MOST_TRIPS, f"writing out more than {MOST_TRIPS:,} trips")
         trip, condition = constant(call.builder, number, I64), constant(call.builder, goes_on)
         condition, *results = call.run_graph(body, call.builder, [trip, condition, *state])
         state = results[:kept]

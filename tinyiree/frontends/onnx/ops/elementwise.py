@@ -9,13 +9,7 @@ from tinyiree.frontends.arrays import arithmetic
 from tinyiree.frontends.arrays.arithmetic import absolute, is_float, is_nan, shift_right
 from tinyiree.frontends.arrays.checks import refuse_if
 from tinyiree.frontends.arrays.known import known
-from tinyiree.frontends.onnx.ops.table import (
-    Call,
-    Item,
-    choose,
-    number_of,
-    rule,
-)
+from tinyiree.frontends.onnx.ops.table import Call, Item, choose, number_of, rule
 from tinyiree.frontends.onnx.tensors import element_type
 from tinyiree.ir.types import BOOL, F64, I64
 from tinyiree.passes.decompose.notation import Tensor, copysign, maximum, minimum, where

@@ -3,12 +3,7 @@
 from tinyiree.frontends.arrays.checks import axis_of, require
 from tinyiree.frontends.arrays.indexing import windows
 from tinyiree.frontends.arrays.shapes import expand_dims, pad
-from tinyiree.frontends.onnx.ops.table import (
-    Call,
-    Numbers,
-    number_of,
-    rule,
-)
+from tinyiree.frontends.onnx.ops.table import Call, Numbers, number_of, rule
 from tinyiree.passes.decompose.notation import Tensor, join, stack
 
 

@@ -9,14 +9,9 @@ from tinyiree.frontends.arrays.checks import refuse_if, require
 from tinyiree.frontends.arrays.indexing import write
 from tinyiree.frontends.arrays.pooling import divisors, max_positions, pool
 from tinyiree.frontends.arrays.reductions import mean, norm, reduce
-from tinyiree.frontends.arrays.shapes import flatten, full
+from tinyiree.frontends.arrays.shapes import flatten, full, pad
 from tinyiree.frontends.arrays.windows import Window
-from tinyiree.frontends.onnx.ops.table import (
-    Call,
-    choose,
-    integers_of,
-    rule,
-)
+from tinyiree.frontends.onnx.ops.table import Call, choose, integers_of, rule
 from tinyiree.ir.types import I64
 from tinyiree.passes.decompose.notation import Tensor, iota
 
@@ -55,14 +50,23 @@ def halves(total: int, auto_pad: str) -> tuple[int, int]:
     return (less, more) if auto_pad == "SAME_UPPER" else (more, less)
 
 
+def covered(x: Tensor, window: Window, counts: Sizes) -> list[Tensor]:
+    """For each axis of a padded image, the place of each (element of the window, window)."""
+    shape = [*window.sizes, *counts]
+    return [
+        iota(x.builder, shape, axis) * dilation
+        + iota(x.builder, shape, window.rank + axis) * stride
+        for axis, (dilation, stride) in enumerate(zip(window.dilations, window.strides))
+    ]
+
+
 def _windows(x: Tensor, ceil_mode: int = 0, **layout: Any) -> tuple[Window, Window]:
     """The window as the file gives it, and with the padding that a count rounded up needs."""
     window, places = window_of(x.shape[2:], **layout), []
     axes = zip(x.shape[2:], window.padding, window.spans, window.strides)
     for size, (low, high), span, stride in axes:
-        last = (size + low + high - span + (stride - 1 if ceil_mode else 0)) // stride
-        starts_in_padding = ceil_mode and last * stride >= size + low
-        places.append(last if starts_in_padding else last + 1)
+        last = -((span - size - low - high) // stride)
+        places.append(last + (last * stride < size + low))  # no window starts in the padding
     return window, window.fitted(x.shape, places) if ceil_mode else window
 
 
@@ -128,3 +132,18 @@ def max_unpool(
         sizes = integers_of(shape, "the shape")
     zeros = full(call.builder, [math.prod(sizes)], 0, x.dtype)
     return write(zeros, {0: flatten(places)}, flatten(x)).reshape(*sizes)
+
+
+@rule("Col2Im", widens=True)
+def add_up_windows(call: Call, x: Tensor, image: Tensor, block: Tensor, **layout: Any) -> Tensor:
+    """x holds (batch, feature and place in the window, window). Where windows overlap, they add."""
+    space = integers_of(image, "the image's shape")
+    window = window_of(space, integers_of(block, "the block's shape"), **layout)
+    padded = [size + sum(edges) for size, edges in zip(space, window.padding)]
+    counts = window.places(space)
+    x = x.reshape(x.shape[0], x.shape[1] // math.prod(window.sizes), *window.sizes, *counts)
+    zeros = full(call.builder, [*x.shape[:2], *padded], 0, x.dtype)
+    places = dict(enumerate(covered(x, window, counts), 2))
+    return pad(
+        write(zeros, places, x, Tensor.__add__), [(-low, -high) for low, high in window.padding]
+    )

@@ -16,11 +16,7 @@ from tinyiree.frontends.arrays.windows import Window
 from tinyiree.frontends.onnx.ops import integers
 from tinyiree.frontends.onnx.ops.integers import Dequantized, as_integers
 from tinyiree.frontends.onnx.ops.pooling import AUTO_PADS, Sizes, halves, window_of
-from tinyiree.frontends.onnx.ops.table import (
-    Call,
-    choose,
-    rule,
-)
+from tinyiree.frontends.onnx.ops.table import Call, choose, rule
 from tinyiree.passes.decompose.notation import Tensor
 
 

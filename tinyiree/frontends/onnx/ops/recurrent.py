@@ -5,18 +5,14 @@ ONNX's cells order their gates in their own way, and let the file choose each ac
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 from tinyiree.frontends.arrays import arithmetic
 from tinyiree.frontends.arrays.arithmetic import leaky_relu, log_add_exp, relu, sigmoid, tanh
 from tinyiree.frontends.arrays.checks import require
-from tinyiree.frontends.arrays.recurrent import Layer, Linear, gates, plain_cell, recur
-from tinyiree.frontends.arrays.shapes import full, split, transpose
-from tinyiree.frontends.onnx.ops.table import (
-    Call,
-    choose,
-    rule,
-)
+from tinyiree.frontends.arrays.recurrent import Cell, Layer, Linear, gates, recur
+from tinyiree.frontends.arrays.shapes import full, transpose
+from tinyiree.frontends.onnx.ops.table import Call, choose, rule
 from tinyiree.passes.decompose.notation import Tensor, expm1, stack, where
 
 # Each with the defaults of the numbers that it takes: none, alpha, or alpha and beta.
@@ -40,37 +36,77 @@ def _activations(names: Sequence[str], *numbers: Sequence[float]) -> list[Layer]
     """Only a function that takes an alpha or a beta uses one up."""
     remaining = [iter(each) for each in numbers]
 
-    def layer(name: str) -> Layer:
+    def activation(name: str) -> Layer:
         function, defaults = choose(ACTIVATIONS, name.lower(), "an activation")
         taken = [next(each, default) for each, default in zip(remaining, defaults)]
         return lambda x: function(x, *taken)
 
-    return [*map(layer, names)]
+    return [*map(activation, names)]
 
 
 @dataclass(frozen=True)
-class Direction:
-    """What a cell is made from."""
+class Cells:
+    """One direction of a layer. Each cell takes what those of `arrays/recurrent.py` take."""
 
-    number: int
     on_output: Linear
     activations: Sequence[Layer]
     limit: float | None
+    peepholes: Tensor | None
+    input_forget: int
+    linear_before_reset: int
 
-    def gate(self, which: int, x: Tensor) -> Tensor:
+    def plain(self, from_input: Tensor, from_output: Tensor, output: Tensor) -> list[Tensor]:
+        return [self._activate(0, from_input + from_output)]
+
+    def gru(self, from_input: Tensor, from_output: Tensor, output: Tensor) -> list[Tensor]:
+        *both, (new, old) = zip(gates(from_input, 3), gates(from_output, 3))
+        update, reset = (self._activate(0, first + second) for first, second in both)
+        if self.linear_before_reset:
+            old = reset * old
+        else:
+            old = gates(self.on_output(reset * output), 3)[2]
+        candidate = self._activate(1, new + old)
+        return [candidate + update * (output - candidate)]
+
+    def lstm(
+        self, from_input: Tensor, from_output: Tensor, _: Tensor, memory: Tensor
+    ) -> list[Tensor]:
+        admit, show, keep, candidate = gates(from_input + from_output, 4)
+        admit = self._gate(admit, 0, memory)
+        keep = 1 - admit if self.input_forget else self._gate(keep, 2, memory)
+        memory = keep * memory + admit * self._activate(1, candidate)
+        return [self._gate(show, 1, memory) * self.activations[2](memory), memory]
+
+    def _gate(self, x: Tensor, which: int, memory: Tensor) -> Tensor:
+        """Through a peephole, a gate sees the memory too."""
+        if self.peepholes is not None:
+            x = x + memory * gates(self.peepholes, 3)[which]
+        return self._activate(0, x)
+
+    def _activate(self, which: int, x: Tensor) -> Tensor:
         x = x if self.limit is None else arithmetic.clip(x, -self.limit, self.limit)
         return self.activations[which](x)
 
 
-def _layer(
-    make_cell: Callable[[Direction], tuple[Any, Layer]],
-    usual: list[str],
+# For each op, its cell and the activations that it has unless the file names others.
+KINDS: dict[str, tuple[Cell, list[str]]] = {
+    "RNN": (Cells.plain, ["Tanh"]),
+    "GRU": (Cells.gru, ["Sigmoid", "Tanh"]),
+    "LSTM": (Cells.lstm, ["Sigmoid", "Tanh", "Tanh"]),
+}
+
+
+@rule("RNN GRU LSTM", widens=True)
+def layer(
+    call: Call,
     x: Tensor,
     on_input: Tensor,
     on_output: Tensor,
-    biases: Tensor | None,
-    lengths: Tensor | None,
-    initial: Sequence[Tensor | None],
+    biases: Tensor | None = None,
+    lengths: Tensor | None = None,
+    output: Tensor | None = None,
+    memory: Tensor | None = None,
+    peepholes: Tensor | None = None,
     *,
     direction: str,
     activations: Sequence[str] = (),
@@ -78,23 +114,31 @@ def _layer(
     activation_beta: Sequence[float] = (),
     clip: float | None = None,
     hidden_size: int | None = None,
+    input_forget: int = 0,
     layout: int = 0,
+    linear_before_reset: int = 0,
 ) -> list[Tensor]:
-    """With `layout`, the batch comes first, before time and before the direction."""
+    """Weights and states have a row for each direction. With `layout`, the batch comes first."""
     ways, size = choose(DIRECTIONS, direction, "direction"), on_output.shape[2]
     require(hidden_size in (None, size), f"hidden_size does not fit {on_output.value.type}")
     require(on_input.shape[0] == len(ways), f"the weights are not those of a {direction} layer")
+    cell, usual = KINDS[call.node.op]
     functions = _activations(activations or usual * len(ways), activation_alpha, activation_beta)
+
     x = x.swap_axes(0, layout)
-    zeros = full(x.builder, [len(ways), x.shape[1], size], 0, x.dtype)
-    starts = [zeros if each is None else each.swap_axes(0, layout) for each in initial]
+    zeros = full(call.builder, [len(ways), x.shape[1], size], 0, x.dtype)
+    given = [output, memory] if call.node.op == "LSTM" else [output]
+    starts = [zeros if each is None else each.swap_axes(0, layout) for each in given]
     results = []
-    for number, backward in enumerate(ways):
-        offsets = [None, None] if biases is None else gates(_row(biases, number), 2)
-        first, second = map(Linear, (_row(on_input, number), _row(on_output, number)), offsets)
-        cell, layer = make_cell(Direction(number, second, functions[number * len(usual) :], clip))
-        state = [_row(each, number) for each in starts]
-        results.append(recur(cell, x, state, first, layer, backward=backward, lengths=lengths))
+    for way, backward in enumerate(ways):
+        offsets = [None, None] if biases is None else gates(_row(biases, way), 2)
+        first, second = map(Linear, (_row(on_input, way), _row(on_output, way)), offsets)
+        holes = None if peepholes is None else _row(peepholes, way)
+        own = functions[way * len(usual) :]
+        step = partial(cell, Cells(second, own, clip, holes, input_forget, linear_before_reset))
+        state = [_row(each, way) for each in starts]
+        results.append(recur(step, x, state, first, second, backward=backward, lengths=lengths))
+
     outputs, *finals = zip(*results)
     y = transpose(stack(outputs, 1), [2, 0, 1, 3] if layout else range(4))
     return [y, *(stack(each, layout) for each in finals)]
@@ -102,66 +146,3 @@ def _layer(
 
 def _row(x: Tensor, number: int) -> Tensor:
     return x.take(0, number).reshape(*x.shape[1:])
-
-
-def _padded(operands: Sequence[Any], count: int) -> list[Any]:
-    return [*operands, *[None] * (count - len(operands))]
-
-
-@rule("RNN", widens=True)
-def plain(call: Call, *operands: Tensor, **attributes: Any) -> list[Tensor]:
-    def make_cell(way: Direction) -> tuple[Any, Layer]:
-        return plain_cell(lambda x: way.gate(0, x)), way.on_output
-
-    x, first, second, biases, lengths, start = _padded(operands, 6)
-    return _layer(make_cell, ["Tanh"], x, first, second, biases, lengths, [start], **attributes)
-
-
-@rule("GRU", widens=True)
-def gru(call: Call, *operands: Tensor, linear_before_reset: int, **attributes: Any) -> list[Tensor]:
-    def make_cell(way: Direction) -> tuple[Any, Layer]:
-        weight, bias, size = way.on_output.weight, way.on_output.bias, second.shape[2]
-        offsets = [None, None] if bias is None else split(bias, [2 * size, size], 0)
-        on_gates, on_candidate = map(Linear, split(weight, [2 * size, size], 0), offsets)
-
-        def cell(from_input: Tensor, from_output: Tensor, output: Tensor) -> list[Tensor]:
-            for_gates, new = split(from_input, [2 * size, size], -1)
-            update, reset = gates(way.gate(0, for_gates + from_output), 2)
-            old = (
-                reset * on_candidate(output)
-                if linear_before_reset
-                else on_candidate(reset * output)
-            )
-            candidate = way.gate(1, new + old)
-            return [candidate + update * (output - candidate)]
-
-        return cell, on_gates
-
-    x, first, second, biases, lengths, start = _padded(operands, 6)
-    usual = ["Sigmoid", "Tanh"]
-    return _layer(make_cell, usual, x, first, second, biases, lengths, [start], **attributes)
-
-
-@rule("LSTM", widens=True)
-def lstm(call: Call, *operands: Tensor, input_forget: int, **attributes: Any) -> list[Tensor]:
-    def make_cell(way: Direction) -> tuple[Any, Layer]:
-        def gate(x: Tensor, which: int, memory: Tensor) -> Tensor:
-            """Through a peephole, a gate sees the memory too."""
-            if peepholes is not None:
-                x = x + memory * gates(_row(peepholes, way.number), 3)[which]
-            return way.gate(0, x)
-
-        def cell(
-            from_input: Tensor, from_output: Tensor, _: Tensor, memory: Tensor
-        ) -> list[Tensor]:
-            admit, show, keep, candidate = gates(from_input + from_output, 4)
-            admit = gate(admit, 0, memory)
-            keep = 1 - admit if input_forget else gate(keep, 2, memory)
-            memory = keep * memory + admit * way.gate(1, candidate)
-            return [gate(show, 1, memory) * way.activations[2](memory), memory]
-
-        return cell, way.on_output
-
-    x, first, second, biases, lengths, *starts, peepholes = _padded(operands, 8)
-    usual = ["Sigmoid", "Tanh", "Tanh"]
-    return _layer(make_cell, usual, x, first, second, biases, lengths, starts, **attributes)

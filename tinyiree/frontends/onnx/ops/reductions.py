@@ -7,13 +7,7 @@ from tinyiree.frontends.arrays.arithmetic import absolute, is_float
 from tinyiree.frontends.arrays.checks import axis_of, require
 from tinyiree.frontends.arrays.reductions import arg_best, cumulative, mean, monoid, reduce, sort
 from tinyiree.frontends.arrays.shapes import expand_dims, flip, pad
-from tinyiree.frontends.onnx.ops.table import (
-    Call,
-    Numbers,
-    axes_of,
-    number_of,
-    rule,
-)
+from tinyiree.frontends.onnx.ops.table import Call, Numbers, axes_of, number_of, rule
 from tinyiree.ir.types import F64, I64
 from tinyiree.passes.decompose.notation import Tensor, exp, iota, log, sqrt, where
 

@@ -1,20 +1,22 @@
 """Ops that read an image between its elements, at places that are data."""
 
 import itertools
+import math
 import operator
 from collections.abc import Sequence
 from functools import reduce
+from typing import Any
 
 from tinyiree.frontends.arrays import reductions
 from tinyiree.frontends.arrays.arithmetic import clip, is_float
 from tinyiree.frontends.arrays.checks import refuse_if, require
 from tinyiree.frontends.arrays.indexing import read
+from tinyiree.frontends.arrays.normalization import affine_by_feature
+from tinyiree.frontends.arrays.products import matmul
 from tinyiree.frontends.arrays.shapes import expand_dims, moveaxis
-from tinyiree.frontends.onnx.ops.table import (
-    Call,
-    choose,
-    rule,
-)
+from tinyiree.frontends.onnx.ops.pooling import covered
+from tinyiree.frontends.onnx.ops.products import window_for
+from tinyiree.frontends.onnx.ops.table import Call, choose, rule
 from tinyiree.ir.types import I32
 from tinyiree.passes.decompose.notation import Tensor, floor, iota, maximum, where
 
@@ -116,3 +118,36 @@ def align_regions(
     if choose({"avg": True, "max": False}, mode, "mode"):
         return moveaxis(reductions.mean(reduce(operator.add, terms), [2, 4]), [-1], 1)
     return moveaxis(reductions.reduce("max", reduce(maximum, terms), [2, 4]), [-1], 1)
+
+
+@rule("DeformConv", widens=True)
+def deformable_convolution(
+    call: Call,
+    x: Tensor,
+    kernel: Tensor,
+    offsets: Tensor,
+    bias: Tensor | None = None,
+    mask: Tensor | None = None,
+    *,
+    group: int,
+    offset_group: int,
+    **layout: Any,
+) -> Tensor:
+    """Each element of each window is read at an offset of its own, and the rest is a product.
+
+    Each group of features that shares its offsets counts as an image.
+    """
+    window, (batch, features, *space) = window_for(x, kernel, **layout), x.shape
+    counts, images, taps = window.places(space), batch * offset_group, []
+    shape = [images, *window.sizes, *counts]
+    offsets = offsets.reshape(images, math.prod(window.sizes), window.rank, *counts)
+    for axis, place in enumerate(covered(x, window, counts)):
+        regular = (place - window.padding[axis][0]).astype(x.dtype)
+        taps.append(_linear(offsets.take(2, axis).reshape(*shape) + regular))
+    by_group = x.reshape(images, features // offset_group, *space)
+    samples = reduce(operator.add, _corners(by_group, iota(call.builder, shape, 0), taps))
+    samples = samples if mask is None else samples * mask.reshape(*shape, 1)
+    weights = kernel.reshape(group, kernel.shape[0] // group, math.prod(kernel.shape[1:]))
+    columns = moveaxis(samples, [-1], 1).reshape(batch, group, weights.shape[2], math.prod(counts))
+    y = matmul(weights, columns).reshape(batch, kernel.shape[0], *counts)
+    return affine_by_feature(y, None, bias)

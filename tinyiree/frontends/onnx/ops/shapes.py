@@ -8,14 +8,7 @@ from tinyiree.frontends.arrays import shapes
 from tinyiree.frontends.arrays.checks import axis_of, require
 from tinyiree.frontends.arrays.indexing import take
 from tinyiree.frontends.arrays.known import positions
-from tinyiree.frontends.onnx.ops.table import (
-    Call,
-    Numbers,
-    axes_of,
-    choose,
-    integers_of,
-    rule,
-)
+from tinyiree.frontends.onnx.ops.table import Call, Numbers, axes_of, choose, integers_of, rule
 from tinyiree.passes.decompose.notation import Tensor, concatenate
 
 
