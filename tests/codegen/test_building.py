@@ -1,12 +1,15 @@
 """Compiling in helper processes."""
 
 import sys
+import time
 
 import numpy as np
+import pytest
 
 import tinyiree
 from tests.runtime.support import DOUBLE, run_script
-from tinyiree.backends.cpu import building
+from tinyiree.backends.cpu import building, helpers
+from tinyiree.storage import cache
 
 # It has no `if __name__ == "__main__"`. It lets its helper finish, so as to see what that did.
 UNGUARDED = """
@@ -59,3 +62,34 @@ def test_a_helper_that_cannot_start_does_no_harm(tmp_path, monkeypatch):
 def test_sys_path_may_hold_a_path_object(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", [*sys.path, tmp_path])
     assert tinyiree.compile(DOUBLE)(np.ones((4, 6), np.float32)).sum() == 48
+
+
+OPEN = """
+func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> {
+  %y = stablehlo.negate %x : tensor<?xf32>
+  return %y : tensor<?xf32>
+}"""
+
+
+@pytest.mark.slow
+def test_one_helper_stays_for_all_signatures_and_is_replaced_if_it_ends(tmp_path, monkeypatch):
+    def wait_for_helper(kernel, target):
+        deadline = time.monotonic() + 120
+        while not cache.get(building._entry(kernel, target, "o")):
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+        return real(kernel, target)
+
+    real, seen = building._object_code, []
+    monkeypatch.setenv("TINYIREE_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(building, "cores", lambda: 2)
+    monkeypatch.setattr(building, "CHARACTERS_WORTH_A_HELPER_THAT_STAYS", 1)
+    monkeypatch.setattr(building, "_object_code", wait_for_helper)
+    program = tinyiree.compile(OPEN)
+    for size in 2, 3, 4:
+        assert program([1] * size).tolist() == [-1] * size
+        seen += helpers._staying
+        if size == 3:
+            seen[-1].stdin.close()  # as when this process ends
+            assert seen[-1].wait(60) == 0
+    assert seen[0] is seen[1] is not seen[2]

@@ -34,3 +34,4 @@ class Executable:
     target: Target
     kernels: tuple[PrintedKernel, ...]
     graphs: dict[str, Graph]  # one for each public function
+    is_one_of_many: bool = False  # whether other signatures of the same source may follow

@@ -19,6 +19,7 @@ from tinyiree.ir import Function, Module, Operation, Region, Value
 from tinyiree.ir.lowered import require_lowered
 from tinyiree.ir.memory import aligned, arena_range, inputs_and_outputs, kernel_parameters
 from tinyiree.ir.queries import CONTROL_FLOW
+from tinyiree.ir.signatures import SHARES_WEIGHTS
 from tinyiree.ir.types import ELEMENT_NAMES
 from tinyiree.passes.costs import bytes_moved, operation_count
 from tinyiree.passes.pipeline import refuse
@@ -38,7 +39,8 @@ def generate(
     command = opt_command("--passes=", "--compile-to=executable")
     with targeting(target), reproducible("code generation", module, command):
         graphs = {f.name: generator.graph(f) for f in module.functions if f.public}
-    return Executable(target, tuple(generator.kernels), graphs)
+    is_one_of_many = any(SHARES_WEIGHTS in each.attributes for each in module.functions)
+    return Executable(target, tuple(generator.kernels), graphs, is_one_of_many)
 
 
 @dataclass

@@ -16,6 +16,7 @@ from tinyiree.errors import Error, UnsupportedError
 from tinyiree.ir.arguments import FIXED, convert_array
 from tinyiree.ir.constants import read_only
 from tinyiree.ir.core import Module
+from tinyiree.ir.garbage import collector_paused
 from tinyiree.ir.limits import check_type
 from tinyiree.ir.remarks import counted
 from tinyiree.ir.types import ELEMENT_NAMES, TensorType, TupleType, Type
@@ -112,6 +113,7 @@ class Model:
                 error.note = error.note or OPEN_SHAPES
             raise
 
+    @collector_paused()
     def _built_for(self, arguments: Arguments) -> Module:
         for type in arguments.types:
             check_type(type)

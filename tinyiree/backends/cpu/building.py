@@ -1,26 +1,19 @@
-"""Printed kernels to machine code: from the cache, or compiled here and in helper processes.
-
-Threads cannot help, since Numba holds the GIL. `multiprocessing` would run the user's script again.
-"""
+"""Printed kernels to machine code: from the cache, or compiled here and in helper processes."""
 
 import json
-import os
-import pickle
 import struct
-import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from tinyiree.backends import kernel_files
-from tinyiree.backends.cpu import objects
+from tinyiree.backends.cpu import helpers, objects
 from tinyiree.backends.cpu.machines import as_run_here
-from tinyiree.codegen.executable import PrintedKernel
+from tinyiree.codegen.executable import Executable, PrintedKernel
 from tinyiree.errors import Error, shell_command
+from tinyiree.ir.garbage import collector_paused
 from tinyiree.passes.progress import Progress
 from tinyiree.storage import cache
 from tinyiree.system.limits import cores, memory_bytes
@@ -28,6 +21,7 @@ from tinyiree.target import TARGETS, Target, named, targeting
 
 # A helper takes a second to start, in which time this much source could have been compiled.
 CHARACTERS_WORTH_A_HELPER = 12_000
+CHARACTERS_WORTH_A_HELPER_THAT_STAYS = 3_000  # and so starts once for many signatures
 BYTES_FOR_A_PROCESS = 2**29
 
 
@@ -37,13 +31,14 @@ class Object:
     seconds: float  # that it took to compile, here or in whichever process filled the cache
 
 
-def build(kernels: Sequence[PrintedKernel], target: Target, progress: Progress) -> list[Object]:
-    target, built = as_run_here(target), []
+def build(executable: Executable, progress: Progress) -> list[Object]:
+    kernels, target, built = executable.kernels, as_run_here(executable.target), []
     for kernel in kernels:
         kernel_files.write(kernel)
     missing = [kernel for kernel in kernels if not cache.get(_entry(kernel, target, "o"))]
     progress.begin("kernels", len(kernels))
-    with _helpers(missing, target):
+    count = _helpers_worth_having(missing, executable.is_one_of_many)
+    with helpers.helping(missing, target, count, one_stays=executable.is_one_of_many):
         for kernel in kernels:
             try:
                 built.append(_object_code(kernel, target))
@@ -72,7 +67,7 @@ def _entry(kernel: PrintedKernel, target: Target, suffix: str) -> str:
 def _object_code(kernel: PrintedKernel, target: Target) -> Object:
     if entry := cache.get(name := _entry(kernel, target, "o")):
         return Object(entry[8:], *struct.unpack_from("d", entry))
-    with objects.exclusively():
+    with objects.exclusively(), collector_paused():
         import tinyiree.backends.cpu.tiles.compiling  # noqa: F401 (Numba's import is not timed)
 
         start = time.perf_counter()
@@ -101,33 +96,12 @@ def _failure(kernel: PrintedKernel, target: Target, cause: Exception) -> Error:
     return error
 
 
-@contextmanager
-def _helpers(missing: Sequence[PrintedKernel], target: Target) -> Iterator[None]:
-    """Helpers fill the cache from the end of the list, while this process works from the front.
-
-    Nothing waits for them, so it does no harm if one fails, or if the cache is read-only.
-    """
-    worth_it = sum(len(each.text) for each in missing) // CHARACTERS_WORTH_A_HELPER
-    count = int(min(worth_it, cores() - 1, memory_bytes() / BYTES_FOR_A_PROCESS - 1))
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
-    command = [sys.executable, "-P", "-m", __name__]  # -P: no imports from the user's folder
-    helpers = []
-    try:
-        for number in range(count):
-            # A pipe would hold up this process until the helper had started.
-            with suppress(OSError), tempfile.TemporaryFile() as orders:
-                pickle.dump((missing[::-1][number::count], target), orders)
-                orders.seek(0)
-                helpers.append(
-                    subprocess.Popen(
-                        command, stdin=orders, stderr=subprocess.DEVNULL, env=environment
-                    )
-                )
-        yield
-    finally:
-        for helper in helpers:
-            helper.kill()
-            helper.wait()
+def _helpers_worth_having(missing: Sequence[PrintedKernel], more_follow: bool) -> int:
+    characters = sum(len(each.text) for each in missing)
+    worth_it = characters // CHARACTERS_WORTH_A_HELPER
+    if more_follow and characters >= CHARACTERS_WORTH_A_HELPER_THAT_STAYS:
+        worth_it = max(worth_it, 1)
+    return int(min(worth_it, cores() - 1, memory_bytes() / BYTES_FOR_A_PROCESS - 1))
 
 
 def _main(file: str = "", target_name: str = "host") -> None:
@@ -136,9 +110,7 @@ def _main(file: str = "", target_name: str = "host") -> None:
         target = named(target_name)
         objects.assemble(_to_llvm(Path(file).read_text(), Path(file), target), target)
     else:
-        kernels, target = pickle.load(sys.stdin.buffer)
-        for kernel in kernels:
-            _object_code(kernel, target)
+        helpers.serve(_object_code)
 
 
 if __name__ == "__main__":

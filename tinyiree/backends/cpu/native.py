@@ -29,7 +29,7 @@ class NativeBackend(Backend):
         return print_kernel(kernel)
 
     def load(self, executable: Executable, workers: int, progress: Progress) -> Device:
-        built = building.build(executable.kernels, executable.target, progress)
+        built = building.build(executable, progress)
         return NativeDevice(executable, built, workers if self.has_threads else 1)
 
     def sanitizer(self) -> Backend:

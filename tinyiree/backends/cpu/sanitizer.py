@@ -25,7 +25,7 @@ class SanitizerBackend(Backend):
         return print_kernel(kernel, sanitize=True)
 
     def load(self, executable: Executable, workers: int, progress: Progress) -> Device:
-        built = building.build(executable.kernels, executable.target, progress)
+        built = building.build(executable, progress)
         return SanitizerDevice(executable, built)
 
 
