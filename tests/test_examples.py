@@ -1,9 +1,12 @@
-"""The examples on real weights. They download 400 MB, and run if TINYIREE_TEST_DOWNLOADS=1."""
+"""The examples on real weights. They download 500 MB, and run if TINYIREE_TEST_DOWNLOADS=1."""
 
 import os
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 pytestmark = pytest.mark.skipif(
@@ -38,3 +41,35 @@ def test_distilgpt2_decodes_as_transformers_does():
         expected = model.generate(**inputs, max_new_tokens=20, do_sample=False)[0].tolist()
         assert len(expected) == inputs.input_ids.numel() + 20
         assert script["generate"](program, tokenizer.encode(prompt)) == expected
+
+
+def test_sentences_are_ranked_as_by_onnx_runtime_without_pytorch_or_jax():
+    for module in "onnx", "tokenizers", "huggingface_hub":
+        pytest.importorskip(module)
+    onnxruntime = pytest.importorskip("onnxruntime")
+    file = str(Path(__file__).parents[1] / "examples" / "rank_sentences.py")
+    code = f"""
+import runpy, sys
+sys.modules.update(torch=None, jax=None)
+runpy.run_path({file!r}, run_name="__main__")"""
+    _, *lines = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
+    assert "optimizer" in lines[0] and "Fusing" in lines[1]
+
+    script = runpy.run_path(file)
+    tokenizer = script["Tokenizer"].from_file(
+        script["hf_hub_download"](script["NAME"], "tokenizer.json")
+    )
+    tokenizer.no_padding()
+    session = onnxruntime.InferenceSession(
+        script["hf_hub_download"](script["NAME"], "onnx/model.onnx")
+    )
+
+    def vector(text):
+        ids = np.array([tokenizer.encode(text).ids], np.int64)
+        inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
+        mean = session.run(None, inputs)[0][0].mean(axis=0)
+        return mean / np.linalg.norm(mean)
+
+    assert len(lines) == len(script["SENTENCES"])
+    for score, sentence in (line.split(maxsplit=1) for line in lines):
+        assert abs(float(score) - vector(script["QUESTION"]) @ vector(sentence)) < 6e-4
