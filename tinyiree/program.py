@@ -40,7 +40,7 @@ class _BoundToProcess:
         return copy
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Loaded:
     """What one compile gives: the static part of a source, or one signature of a function."""
 
@@ -113,7 +113,7 @@ class Program(_BoundToProcess):
     def _compiles(self) -> list[Loaded]:
         """Those that it holds, with the newest last."""
         later = [each._loaded for function in self._open.values() for each in function._compiled]
-        return sorted([self._first, *later], key=lambda each: each.finished)
+        return sorted({self._first, *later}, key=lambda each: each.finished)
 
     def __getitem__(self, name: str) -> "CompiledFunction | DynamicFunction":
         return self._functions[select_function(self._signatures, name).name]

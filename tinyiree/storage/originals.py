@@ -12,6 +12,7 @@ import tempfile
 import weakref
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -33,7 +34,8 @@ Content = str | Module | Archive | ModelFile
 class Original:
     def __init__(self, content: Content, file: str = "<string>") -> None:
         self.file = file  # its name in messages
-        self.is_model = isinstance(content, ModelFile)
+        # Where a model is, since it may have weights beside it. Other sources have no place.
+        self.place = Path(file).absolute() if isinstance(content, ModelFile) else None
         # The hash of each file in which a model has weights, once it is known which those are.
         self.other_files: dict[Path, str] | None = None
         self._content: Callable[[], Content] = lambda: content
@@ -51,6 +53,8 @@ class Original:
     def _parse(self) -> Source:
         content = self._content()
         if isinstance(content, ModelFile):
+            if Path(self.file).absolute() != self.place:  # the working folder has changed since
+                content = replace(content, file=str(self.place))
             parsed: Source = content.read()
         elif isinstance(content, Archive):
             parsed = content.parse()

@@ -41,12 +41,11 @@ _IMPORTED_SOURCE = _own_source()
 def entry_name(original: Original, target: Target, backend: object) -> str | None:
     """None if the work must not be kept."""
     text, printer = original.fingerprint(), type(backend)
-    is_quick = len(text) < SHORTEST_TEXT and not original.is_model
+    is_quick = len(text) < SHORTEST_TEXT and not original.place
     if is_quick or not printer.__module__.startswith("tinyiree."):
         return None
-    # The same model in another folder may have other weights beside it.
-    place = original.file, original.is_model and Path(original.file).absolute()
-    return cache.key(text, place, target, _IMPORTED_SOURCE, sys.version, printer)
+    tools = _IMPORTED_SOURCE, sys.version, printer
+    return cache.key(text, original.file, original.place, target, tools)
 
 
 def recall_or_make(

@@ -190,6 +190,12 @@ def test_arguments_fix_the_open_axes(path):
     expected = reference(path.read_bytes(), [images.shape])(images)
     assert_same(tinyiree.interpret(tinyiree.from_tflite(path, images), images), expected)
     assert tinyiree.interpret(path, images[:1]).shape == (1, 6)
+    program = tinyiree.compile(path, device="python")
+    assert_same(program(images), expected)
+    assert_same(program(images[:1]), [images[:1].reshape(1, 6)])
+    assert len(program._compiles()) == 2  # the file's own sizes serve a batch of 1
+    program.save(saved := path.with_suffix(".tiree"))
+    assert_same(tinyiree.load(saved, device="python")(images[:1]), [images[:1].reshape(1, 6)])
     with pytest.raises(
         tinyiree.Error, match=r"image must have the shape \[\?, 2, 3\], not \[5, 2, 2"
     ):

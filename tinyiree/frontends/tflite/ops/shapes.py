@@ -7,7 +7,7 @@ import numpy as np
 from tinyiree.frontends.arrays import shapes
 from tinyiree.frontends.arrays.arithmetic import clip
 from tinyiree.frontends.arrays.checks import axis_of, refuse_if, require
-from tinyiree.frontends.arrays.known import integers, known, positions
+from tinyiree.frontends.arrays.known import integers, needed, positions
 from tinyiree.frontends.arrays.shapes import constant, expand_dims, full, split_axis, transpose
 from tinyiree.frontends.tflite.ops.table import (
     NUMBERS,
@@ -64,9 +64,7 @@ def zeros_like(call: Call, x: Operand) -> Tensor:
 
 @rule("RANGE", *NUMBERS)
 def steps(call: Call, *ends: Operand) -> Tensor:
-    arrays = [array.reshape(()) for each in ends if (array := known(each)) is not None]
-    refuse_if(len(arrays) < len(ends), "a range that depends on data")
-    start, limit, step = arrays
+    start, limit, step = (needed(each, "the ends of a range").reshape(()) for each in ends)
     count = math.ceil((limit - start) / step)
     require(count >= 0, "it steps away from its limit")
     terms = np.where(positions(count) == 0, start, step)
