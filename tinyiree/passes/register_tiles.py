@@ -62,15 +62,22 @@ def choose_tile(op: Operation, target: Target, one_width: bool = False) -> tuple
     )
     height = 1 if axes.rows is None else shape[axes.rows]
     problem = -(-shape[axes.lanes] // width), depthwise, target.registers
-    only = best_tile(TYPICAL_HEIGHT, *problem)[1] if one_width else None
-    rows, vectors = best_tile(height, *problem, only)
+    # Neon multiplies by one lane of a register, so LLVM first loads a number for every row.
+    holds_rows = target.has("neon")
+    only = best_tile(TYPICAL_HEIGHT, *problem, None, holds_rows)[1] if one_width else None
+    rows, vectors = best_tile(height, *problem, only, holds_rows)
     sizes = {axes.rows: rows, axes.lanes: min(vectors * width, shape[axes.lanes])}
     return tuple(sizes.get(d, 1) for d in range(len(shape)))
 
 
 @cache
 def best_tile(
-    height: int, width: int, depthwise: bool, registers: int, only: int | None = None
+    height: int,
+    width: int,
+    depthwise: bool,
+    registers: int,
+    only: int | None = None,
+    holds_rows: bool = False,
 ) -> tuple[int, int]:
     """The rows and vectors of the tile that covers `height` rows of `width` vectors soonest."""
 
@@ -94,8 +101,8 @@ def best_tile(
         (rows, vectors)
         for rows in range(1, min(height, MOST_ROWS) + 1)
         for vectors in ([only] if only else range(1, min(width, MOST_VECTORS) + 1))
-        # The totals, the vectors that several rows share, and one number of the other operand.
-        if rows * vectors + (vectors if rows > 1 else 1) + 1 <= registers
+        # The totals, the vectors that several rows share, and the numbers of the other operand.
+        if rows * vectors + (vectors if rows > 1 else 1) + (rows if holds_rows else 1) <= registers
     ]
     return min(fitting, key=total)
 

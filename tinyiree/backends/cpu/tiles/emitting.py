@@ -34,7 +34,7 @@ from tinyiree.backends.cpu.tiles.vectors import (
     vectors_in_row,
 )
 from tinyiree.target import current
-from tinyiree.tiles.primitives import COMBINERS, Element, dot_pairs, neutral
+from tinyiree.tiles.primitives import COMBINERS, Element, dot_pairs, i16, neutral
 
 FLOAT_INSTRUCTIONS = {"+": "fadd", "-": "fsub", "*": "fmul", "/": "fdiv"}
 INTEGER_INSTRUCTIONS = {
@@ -189,6 +189,8 @@ class Emitter:
     def dot_pairs(self, x: Vectors, y: Vectors) -> Vectors:
         """x86 has an instruction for it, which LLVM fuses with the addition that follows."""
         width = vector_width(max(x.lanes, y.lanes))
+        if width == 4 and current().has("neon"):
+            return self.dot_pairs_on_neon(x, y)
         feature, name = PMADDWD.get(width, ("", ""))
         if not current().has(feature):
             return dot_pairs.__wrapped__(x, y)  # type: ignore[attr-defined]
@@ -200,6 +202,17 @@ class Emitter:
             )
 
         return self.each(emit, x, y)
+
+    def dot_pairs_on_neon(self, x: Vectors, y: Vectors) -> Vectors:
+        """Arm multiplies four i16 into i32, and fuses that with an addition: once for each half."""
+
+        def emit(*halves: ir.Value) -> ir.Value:
+            return call(self.builder, "llvm.aarch64.neon.smull.v4i32", vector_type(I32, 4), *halves)
+
+        lower, upper = (
+            self.each(emit, i16(a), i16(b), dtype=x.dtype) for a, b in ((x, y), (x >> 16, y >> 16))
+        )
+        return lower + upper
 
     def quotient(self, x: Vectors, y: Vectors) -> Vectors:
         return self.instruction("sdiv" if x.dtype.kind == "i" else "udiv", x, y)
