@@ -30,7 +30,10 @@ static inline double milliseconds(void) {
 
 static inline bool start_thread(void *(*function)(void *), void *argument) {
   pthread_t thread;
-  return !pthread_create(&thread, NULL, function, argument);
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, 1 << 20); /* musl would give an eighth of that */
+  return !pthread_create(&thread, &attributes, function, argument);
 }
 
 static inline void give_way(void) { sched_yield(); }
