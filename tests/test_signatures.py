@@ -1,8 +1,10 @@
 """A program whose shapes are open compiles once for each signature, and shares all that it can."""
 
+import gc
 import os
 import shlex
 import threading
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -76,7 +78,7 @@ def test_each_signature_compiles_once_however_many_threads_ask(compiles):
     assert sorted(len(x) for [x] in compiles) == [1, 9]
     assert program(rows(9).tolist()).shape == (9, 384) and len(compiles) == 2
     assert len(program.profile(rows(9)).dispatches) == 1 and len(program.kernel_files) == 2
-    assert list(program.compile_times.kernels) == ["matmul_9x384"]
+    assert len(program.compile_times.kernels) == 1 and "specialize" in program.compile_times.passes
 
 
 def test_weights_are_uploaded_once_for_all_signatures(monkeypatch):
@@ -227,3 +229,28 @@ def test_commands_take_shapes_from_the_inputs(line, printed, tmp_path, monkeypat
 
 def test_opt_without_passes_leaves_shapes_open():
     assert "tensor<?xi32>" in CliRunner().invoke(main, ["opt"], input=COUNT).output
+
+
+def test_memory_does_not_grow_with_signatures_that_come_from_the_cache(compiles):
+    """Here the weights are there twice: as a constant, and as the first value of the state."""
+    weights = f'dense<"0x{WEIGHTS.tobytes().hex() * 8}"> : tensor<256x384xf32>'
+    text = f"""
+    ml_program.global private mutable @w({weights}) : tensor<256x384xf32>
+    func.func @main(%x: tensor<?xf32>) -> (tensor<?xf32>, tensor<f32>) {{
+      %old = ml_program.global_load @w : tensor<256x384xf32>
+      %step = stablehlo.constant {weights}
+      %new = stablehlo.add %old, %step : tensor<256x384xf32>
+      %0 = stablehlo.slice %new [0:1, 0:1] : (tensor<256x384xf32>) -> tensor<1x1xf32>
+      %1 = stablehlo.reshape %0 : (tensor<1x1xf32>) -> tensor<f32>
+      return %x, %1 : tensor<?xf32>, tensor<f32>
+    }}"""
+    for _ in "cold", "warm":
+        program = tinyiree.compile(text, device="python")
+        program([0])
+        tracemalloc.start()
+        for size in range(2, 6):
+            assert program([0] * size)[1] == 2 * WEIGHTS[0, 0]
+        gc.collect()
+        held, _ = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        assert held < 8 * WEIGHTS.nbytes

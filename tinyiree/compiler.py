@@ -58,12 +58,15 @@ def translate(
     on_fault, watch = _warn if backend.is_sanitizer else refuse, Stopwatch()
 
     source = original.parse()
-    module = static_for(source, call.function, call.arguments) if call else static_part(source)
-    still_open = open_functions(source, module) if not call else ()
+    if call:
+        module, still_open = static_for(source, call.function, call.arguments), []
+    else:
+        module = static_part(source)
+        still_open = open_functions(source, module)
+    del source  # so that each weight is freed once a pass has replaced it
     module = thread_globals(module)
     interface = interface_of(module, still_open)
-    del source  # so that each weight is freed once a pass has replaced it
-    watch.lap("parse")
+    watch.lap("specialize" if call else "parse")
 
     progress.begin("passes", len(pipeline.names))
     for run in run_steps(pipeline, module, on_fault):
@@ -95,15 +98,13 @@ def compile(
     """
     backend = _choose_backend(device, workers, sanitize)
     passes = checked(pipeline, backend.target)
-    can_be_saved = passes == checked(None, passes.target)
-    is_custom = (
-        pipeline or backend.is_sanitizer
-    )  # a user's passes always run, and this always warns
     with _reporting_memory():
-        original = originals.read(source)
-        entry = None if is_custom else warm_start.entry_name(original, passes.target, backend)
+        original, entry = originals.read(source), None
+        # A user's own passes always run, and the sanitizer always warns.
+        if not (pipeline or backend.is_sanitizer):
+            entry = warm_start.entry_name(original, passes.target, backend)
         compiler = _Compiler(original, entry, passes, backend, workers or cores())
-        return Program(compiler.load, original.parse if can_be_saved else None)
+        return Program(compiler.load, original.parse if compiler.can_be_saved else None)
 
 
 def load(
@@ -127,22 +128,31 @@ class _Compiler:
     backend: Backend
     workers: int
 
-    def load(self, call: Call | None) -> Loaded:
-        """`translate` with the cache around it, and then the device."""
-        start, entry = time.perf_counter(), None if has_extensions() else self.entry
+    @property
+    def can_be_saved(self) -> bool:
+        return self.pipeline == checked(None, self.pipeline.target)
+
+    def load(self, call: Call | None) -> tuple[Interface, Loaded]:
+        start = time.perf_counter()
         with _reporting_memory(), progress_bar() as progress:
-            given = self.original, self.pipeline, self.backend, progress, call
-            translation = warm_start.recall_or_make(
-                entry, self.original, call, lambda: translate(*given)
-            )
-            if not call:  # before kernels need the memory
-                self.original.put_away(bool(translation.interface.open_functions))
+            translation = self._translate_once(call, progress)
+            is_open = bool(translation.interface.open_functions)
+            if not call and (is_open or self.can_be_saved):
+                self.original.put_away(is_open)  # before kernels need the memory
             require_memory(translation.constant_bytes)
             device = self.backend.load(translation.executable, self.workers, progress)
-        times = CompileTimes(
-            time.perf_counter() - start, translation.seconds, device.kernel_seconds
+        seconds = time.perf_counter() - start
+        times = CompileTimes(seconds, translation.seconds, device.kernel_seconds)
+        return translation.interface, Loaded(device, times)
+
+    def _translate_once(self, call: Call | None, progress: Progress) -> Translation:
+        """`translate`, with the cache around it."""
+        return warm_start.recall_or_make(
+            None if has_extensions() else self.entry,
+            self.original,
+            call,
+            lambda: translate(self.original, self.pipeline, self.backend, progress, call),
         )
-        return Loaded(translation.interface, device, times)
 
 
 @contextmanager

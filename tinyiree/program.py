@@ -44,21 +44,21 @@ class _BoundToProcess:
 class Loaded:
     """What one compile gives: the static part of a source, or one signature of a function."""
 
-    interface: Interface
     device: Device
     times: CompileTimes
     finished: float = field(default_factory=time.perf_counter)
 
 
-Load = Callable[[Call | None], Loaded]
+# An interface holds the initial state, which may be large, so a program keeps none.
+Load = Callable[[Call | None], tuple[Interface, Loaded]]
 
 
 class Program(_BoundToProcess):
     """`program(*args)` calls @main or the only public function; `program["name"]` is another."""
 
     def __init__(self, load: Load, original: Callable[[], Source] | None) -> None:
-        first = load(None)
-        interface, device = first.interface, first.device
+        interface, first = load(None)
+        device = first.device
         self._first, self._device, self._original = first, device, original
         self._state = State(interface.initial_state(), device.upload, device.download)
         static = {
@@ -198,17 +198,19 @@ class DynamicFunction(_BoundToProcess):
         return function.profile(*arguments)
 
     def _choose(self, args: Sequence[Any]) -> tuple[CompiledFunction, Sequence[Any]]:
+        """Arrays of a known signature take the short way. All else is checked before a compile."""
         if known := self._compiled.find(_types(args), lambda each: each._fits(args)):
             return known, args
-        args = self._convert(args)
-        call = Call(self._signature.name, args)
-        key, fits = _types(args), lambda each: each._fits(args)
-        return self._compiled.find_or_make(key, fits, lambda: self._compile(call)), args
+        arrays = self._convert(args)
+        function = self._compiled.find_or_make(
+            _types(arrays), lambda each: each._fits(arrays), lambda: self._compile(arrays)
+        )
+        return function, arrays
 
-    def _compile(self, call: Call) -> CompiledFunction:
-        loaded = self._load(call)
-        self._state._extend(loaded.interface.initial_state())
-        return CompiledFunction(loaded.interface.signatures[call.function], loaded, self._state)
+    def _compile(self, arrays: Sequence[Any]) -> CompiledFunction:
+        interface, loaded = self._load(call := Call(self._signature.name, arrays))
+        self._state._extend(interface.initial_state())
+        return CompiledFunction(interface.signatures[call.function], loaded, self._state)
 
 
 def _types(args: Sequence[Any]) -> tuple[Any, ...]:

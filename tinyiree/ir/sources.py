@@ -88,12 +88,12 @@ class OpenFunction:
         return convert_for(self.parameters, args)
 
 
-def open_functions(source: Source, static: Module) -> tuple[OpenFunction, ...]:
+def open_functions(source: Source, static: Module) -> list[OpenFunction]:
     """Those for which `static`, the static part of the source, is not enough."""
     if isinstance(source, Module):
         done = {each.name for each in static.functions if each.public}
         public = [each for each in source.functions if each.public]
-        return tuple(OpenFunction(visible(each)) for each in public if each.name not in done)
+        return [OpenFunction(visible(each)) for each in public if each.name not in done]
     if "main" in static and not is_open(source):
-        return ()
-    return (OpenFunction(as_written(source)["main"], source.parameters),)
+        return []
+    return [OpenFunction(as_written(source)["main"], source.parameters)]

@@ -1,5 +1,6 @@
 """What a caller sees of a module, which a program keeps when the ops are gone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,13 +18,13 @@ class Interface:
     signatures: Module  # the public functions without their ops, and so without their weights
     # The shape and elements of each mutable global. A pickle would spread a splat out.
     state: dict[str, tuple[tuple[int, ...], np.ndarray]]
-    open_functions: tuple[OpenFunction, ...] = ()  # those compiled for each signature
+    open_functions: Sequence[OpenFunction] = ()  # those compiled for each signature
 
     def initial_state(self) -> dict[str, np.ndarray]:
         return {name: np.broadcast_to(array, shape) for name, (shape, array) in self.state.items()}
 
 
-def interface_of(module: Module, still_open: tuple[OpenFunction, ...] = ()) -> Interface:
+def interface_of(module: Module, still_open: Sequence[OpenFunction] = ()) -> Interface:
     """Needs a module whose globals have been threaded through its functions."""
     values = {name: x for name, x in initial_values(module).items() if is_mutable(module[name])}
     for function in module.functions:
