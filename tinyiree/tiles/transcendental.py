@@ -38,6 +38,11 @@ TANH_ABOVE = 1.0, 0.13374458, 0.0034877902, 2.048085e-05, 1.317707e-08
 TANH_BELOW = 1.0, 0.4670777, 0.02584731, 0.00032728864, 7.703857e-07
 # erf(x) / x in x^2, for |x| < 1
 ERF = 1.1283791, -0.37612626, 0.112835854, -0.026853813, 0.0051883296, -0.0008010208, 7.8539066e-05
+# The eighth root of erfc(x) in x - 1, for x from 1 to 4. It is only good for 1 - erfc(x).
+ERFC_ROOT = (
+    *(0.7935802, -0.26178005, -0.040441427, 0.018629607),
+    *(0.002824884, -0.0015705893, 0.00014983721),
+)
 # erfc(x) * exp(x^2) / t in t - 1/2, where t = 2 / (2 + x), for x from 0 to 10.1
 ERFC = (
     *(0.51079136, 0.6871609, 0.55894303, 0.14574361, -0.17202252),
@@ -153,8 +158,12 @@ def erfc(x: Tile) -> Tile:
 
 @for_f32
 def erf(x: Tile) -> Tile:
-    far = _with_sign_of(x, 1.0 - erfc(absolute(x)))
-    return where(absolute(x) < 1.0, x * polynomial(x * x, ERF), far)
+    size = absolute(x)
+    tail = polynomial(where(size > 4.0, 4.0, size) - 1.0, ERFC_ROOT)
+    for _ in range(3):
+        tail = tail * tail
+    far = _with_sign_of(x, 1.0 - tail)
+    return where(size < 1.0, x * polynomial(x * x, ERF), far)
 
 
 def _sine(x: Tile, turns: float) -> Tile:
