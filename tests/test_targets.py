@@ -26,7 +26,7 @@ def tile_for(machine):
 
 @pytest.mark.parametrize(
     ("name", "lanes", "registers"),
-    [("avx512", 16, 32), ("avx2", 8, 16), ("neon", 4, 32), ("wasm", 4, 16)],
+    [("avx512", 16, 32), ("avx2", 8, 16), ("neon", 4, 32), ("wasm", 4, 14)],
 )
 def test_a_tile_fills_more_than_half_of_the_registers(name, lanes, registers):
     rows, columns = tile_for(name)

@@ -60,7 +60,8 @@ _PRESETS = (
     Target("avx512", 64, 32, triple=_X86, cpu="x86-64", features=_AVX512),
     Target("avx2", 32, 16, triple=_X86, cpu="x86-64", features=_AVX2),
     Target("neon", 16, 32, triple="aarch64-unknown-linux-gnu", features="+neon"),
-    Target("wasm", 16, 16, triple="wasm32-unknown-unknown", features="+simd128"),
+    # Of x86's 16 registers, V8 keeps one, and one holds a product: SIMD128 has no multiply-add.
+    Target("wasm", 16, 14, triple="wasm32-unknown-unknown", features="+simd128"),
     # The limits that every WebGPU adapter meets. That on trips is Mesa's: its software driver
     # silently ends loops there. On real hardware, such an invocation risks the watchdog.
     Target(

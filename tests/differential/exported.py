@@ -66,7 +66,9 @@ def main():
     seeds, status = range(options.seed, options.seed + options.count), 0
     for target in options.targets:
         failed = run(target, seeds, options.narrow)
-        print(f"{target}: {len(seeds)} programs compared, {len(failed)} failed:", failed, flush=True)
+        print(
+            f"{target}: {len(seeds)} programs compared, {len(failed)} failed:", failed, flush=True
+        )
         status |= bool(failed)
     return status
 

@@ -63,9 +63,10 @@ def choose_tile(op: Operation, target: Target, one_width: bool = False) -> tuple
     height = 1 if axes.rows is None else shape[axes.rows]
     problem = -(-shape[axes.lanes] // width), depthwise, target.registers
     # Neon multiplies by one lane of a register, so LLVM first loads a number for every row.
-    holds_rows = target.has("neon")
-    only = best_tile(TYPICAL_HEIGHT, *problem, None, holds_rows)[1] if one_width else None
-    rows, vectors = best_tile(height, *problem, only, holds_rows)
+    # V8 moves all the loads of a Wasm loop's step before its arithmetic.
+    loads_first = target.has("neon") or target.has("simd128")
+    only = best_tile(TYPICAL_HEIGHT, *problem, None, loads_first)[1] if one_width else None
+    rows, vectors = best_tile(height, *problem, only, loads_first)
     sizes = {axes.rows: rows, axes.lanes: min(vectors * width, shape[axes.lanes])}
     return tuple(sizes.get(d, 1) for d in range(len(shape)))
 
@@ -77,12 +78,21 @@ def best_tile(
     depthwise: bool,
     registers: int,
     only: int | None = None,
-    holds_rows: bool = False,
+    loads_first: bool = False,
 ) -> tuple[int, int]:
     """The rows and vectors of the tile that covers `height` rows of `width` vectors soonest."""
 
+    def loaded(rows: int, vectors: int) -> int:
+        return vectors + rows * (vectors if depthwise else 1)
+
+    def occupied(rows: int, vectors: int) -> int:
+        if loads_first:
+            return rows * vectors + loaded(rows, vectors)
+        # The totals, the vectors that several rows share, and one number of the other operand.
+        return rows * vectors + (vectors if rows > 1 else 1) + 1
+
     def cycles(rows: int, vectors: int) -> float:
-        loads = vectors + rows * (vectors if depthwise else 1)
+        loads = loaded(rows, vectors)
         limits = rows * vectors / PER_CYCLE, loads / PER_CYCLE, vectors * CYCLES_A_VECTOR, LATENCY
         return max(limits) + loads / 16
 
@@ -101,8 +111,7 @@ def best_tile(
         (rows, vectors)
         for rows in range(1, min(height, MOST_ROWS) + 1)
         for vectors in ([only] if only else range(1, min(width, MOST_VECTORS) + 1))
-        # The totals, the vectors that several rows share, and the numbers of the other operand.
-        if rows * vectors + (vectors if rows > 1 else 1) + (rows if holds_rows else 1) <= registers
+        if occupied(rows, vectors) <= registers
     ]
     return min(fitting, key=total)
 

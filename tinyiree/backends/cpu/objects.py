@@ -81,6 +81,7 @@ def optimize(text: str, target: Target) -> llvm.ModuleRef:
     module.verify()
     options = llvm.create_pipeline_tuning_options(speed_level=2)
     options.loop_vectorization = options.slp_vectorization = False  # tiles are vectors already
+    options.loop_unrolling = not target.has("simd128")  # V8 would load for all steps, and spill
     # The optimizer is not told the CPU's name. Given a big one, it unrolls every loop many times
     # over, which costs compile time and gains nothing on loops that handle a tile at a time.
     builder = llvm.create_pass_builder(_shared_machine(target.triple, "", target.features), options)

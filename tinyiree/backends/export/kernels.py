@@ -39,14 +39,16 @@ from tinyiree.tiles.primitives import Element, Tile, emitter
 ADDRESS = ir.IntType(8).as_pointer()
 
 
-def print_kernel(kernel: Kernel) -> str:
+def print_kernel(kernel: Kernel, emitter_type: type[AccessEmitter] = AccessEmitter) -> str:
     """Defines `void kernel(const void *const buffers[], uint32_t workgroup, void *scratch)`."""
     module = ir.Module()
-    _define_entry(module, kernel.buffers, _define_body(module, kernel))
+    _define_entry(module, kernel.buffers, _define_body(module, kernel, emitter_type))
     return str(module)
 
 
-def _define_body(module: ir.Module, kernel: Kernel) -> ir.Function:
+def _define_body(
+    module: ir.Module, kernel: Kernel, emitter_type: type[AccessEmitter]
+) -> ir.Function:
     """Each buffer is a parameter, since only of those can LLVM be told that they never overlap."""
     pointers = [scalar_type(in_memory(buffer.dtype)).as_pointer() for buffer in kernel.buffers]
     body = ir.Function(module, ir.FunctionType(ir.VoidType(), [I64, *pointers]), "body")
@@ -54,7 +56,7 @@ def _define_body(module: ir.Module, kernel: Kernel) -> ir.Function:
     body.attributes.add("alwaysinline")
     workgroup, *addresses = body.args
 
-    printer = _Printer(ir.IRBuilder(body.append_basic_block()), kernel)
+    printer = _Printer(emitter_type(ir.IRBuilder(body.append_basic_block())), kernel)
     printer.values[kernel.workgroup.name] = Vectors(INDEX, 1, 1, [workgroup])
     for buffer, address in zip(kernel.buffers, addresses):
         address.add_attribute("noalias")
@@ -87,8 +89,8 @@ def _define_entry(module: ir.Module, buffers: Sequence[Buffer], body: ir.Functio
 
 
 class _Printer:
-    def __init__(self, builder: ir.IRBuilder, kernel: Kernel) -> None:
-        self.builder, self.emitter = builder, AccessEmitter(builder)
+    def __init__(self, emitter: AccessEmitter, kernel: Kernel) -> None:
+        self.builder, self.emitter = emitter.builder, emitter
         self.pointers: dict[Buffer, Pointer] = {}
         self.values: dict[str, Tile] = {}
         # An accumulator has a slot on the stack for each vector. LLVM turns those into registers.

@@ -17,8 +17,11 @@ from jinja2 import Template
 
 from tinyiree import target
 from tinyiree.backends.export.building import workshop
-from tinyiree.backends.export.model import Function, Model, offsets
-from tinyiree.backends.export.platforms import Job, Platform
+from tinyiree.backends.export.kernels import print_kernel
+from tinyiree.backends.export.model import Function, Model, lay_out, offsets
+from tinyiree.backends.export.platforms import Job, LLVMBackend, Platform
+from tinyiree.backends.export.wasm.emitting import WasmEmitter
+from tinyiree.codegen.loops import Kernel
 from tinyiree.errors import Error, UnsupportedError
 from tinyiree.ir.types import ELEMENT_NAMES
 from tinyiree.runtime.graph import Array
@@ -30,11 +33,16 @@ LARGEST_MEMORY = 2**31  # beyond it, an offset is a negative 32-bit number
 ROOM_FOR_CODE = 2**24
 
 
+class WasmBackend(LLVMBackend):
+    def print_kernel(self, kernel: Kernel) -> str:
+        return print_kernel(kernel, WasmEmitter)
+
+
 class Wasm(Platform):
     def write(self, job: Job) -> None:
         if job.cpu is not None:
             raise Error(f"Wasm is the same on every CPU, so it has no level {job.cpu!r}")
-        model = job.model(target.named("wasm"))
+        model = lay_out(*job.translate(WasmBackend(target.named("wasm"))))
         buffer_bytes = max(_buffer_offsets(each)[-1] for each in model.functions)
         _require_room(model, buffer_bytes)
 
@@ -46,8 +54,10 @@ class Wasm(Platform):
             (shop.folder / "entry.c").write_text(entry)
             # WASI's C library has `pow` and its kind. A "reactor" has no `main`, and so no imports.
             flags = "-target", "wasm32-wasi", "-mexec-model=reactor", "-std=gnu23", "-Os", "-s"
-            stack = f"-Wl,-z,stack-size={STACK_BYTES}"
-            shop.zig("cc", *flags, stack, "entry.c", "@kernels", "-o", "model.wasm")
+            # The kernels are exported only so that a profile can name them.
+            linking = f"-z,stack-size={STACK_BYTES}", *(f"--export={x}" for x in model.kernels)
+            (shop.folder / "linking").write_text("".join(f"-Wl,{flag}\n" for flag in linking))
+            shop.zig("cc", *flags, "@linking", "entry.c", "@kernels", "-o", "model.wasm")
             shutil.copyfile(shop.folder / "model.wasm", job.folder / "model.wasm")
 
         # Names are only ever strings in JSON. Without `<`, none can end a page's script either.
