@@ -1,6 +1,6 @@
 // Calls one function of the model, with a file of raw bytes for each argument and each result.
 
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { parseArgs } from "node:util";
 
 import { ARRAYS, find, functions, length, load, spelled } from "./model.mjs";
@@ -39,6 +39,7 @@ function describe(signature) {
 }
 
 function readTensor(file, tensor) {
+  if (statSync(file).isDirectory()) throw new Error(`${file}: is a directory`);
   const bytes = readFileSync(file), array = new ARRAYS[tensor.type](length(tensor));
   if (bytes.length !== array.byteLength) {
     throw new Error(`${file} has ${bytes.length} bytes, but ${spelled(tensor)} takes ${array.byteLength}`);
