@@ -37,6 +37,7 @@ TARGETS = {
     "aarch64-macos": "tinyiree.backends.export.native:AARCH64_MACOS",
     "x86_64-windows": "tinyiree.backends.export.native:X86_64_WINDOWS",
     "wasm32": "tinyiree.backends.export.wasm:WASM32",
+    "web": "tinyiree.backends.export.web:WEB",
 }
 
 
