@@ -124,6 +124,7 @@ CALLS_ITSELF = '<domain: "mine", opset_import: ["mine": 1]> F (x) => (y) { y = m
         (graph("y = com.microsoft.QLinearSigmoid <new=1> (x)"), "argument 'new'"),
         (graph("y = mine.F(x)", rest=CALLS_ITSELF), "deep nesting"),
         (one_node("Expand", 13, W, [2**40, 300]), "too large"),
+        (one_node("AveragePool", 13, W[None, None], kernel_shape=[2], pads=[0, 2**35]), "so many"),
         (one_node("Dropout", 13, W, np.float32(0.5), True), "at random"),
     ],
 )

@@ -1,6 +1,7 @@
 """Ops that slide a window over an image, and the attributes that convolutions share with them."""
 
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -16,6 +17,7 @@ from tinyiree.ir.types import I64
 from tinyiree.passes.decompose.notation import Tensor, iota
 
 Sizes = Sequence[int]
+MOST_DIVISORS = 2**26  # the import works them out, so a bad file could fill the memory
 AUTO_PADS = {"NOTSET": False, "": False, "VALID": False, "SAME_UPPER": True, "SAME_LOWER": True}
 
 
@@ -28,11 +30,8 @@ def window_of(
     auto_pad: str = "NOTSET",
 ) -> Window:
     rank = len(space)
-    strides, dilations, pads = (
-        strides or [1] * rank,
-        dilations or [1] * rank,
-        pads or [0] * 2 * rank,
-    )
+    strides, dilations = strides or [1] * rank, dilations or [1] * rank
+    pads = pads or [0] * 2 * rank
     lengths = {len(kernel_shape), len(strides), len(dilations), len(pads) / 2}
     require(lengths == {rank}, f"the window does not fit an image of rank {rank}")
     require(min(*kernel_shape, *strides, *dilations) > 0, "a window's sizes must be positive")
@@ -99,6 +98,8 @@ def average_pool(call: Call, x: Tensor, count_include_pad: int = 0, **layout: An
         "counting the padding of a dilated window that ends past it",
     )
     sums = pool("sum", x, window)
+    largest = max(math.prod(sums.shape[2:]), *map(operator.mul, sums.shape[2:], window.sizes))
+    refuse_if(largest > MOST_DIVISORS, "counting the elements of so many windows")
     return sums / divisors(sums, given, x.shape, bool(count_include_pad))
 
 
@@ -144,6 +145,5 @@ def add_up_windows(call: Call, x: Tensor, image: Tensor, block: Tensor, **layout
     x = x.reshape(x.shape[0], x.shape[1] // math.prod(window.sizes), *window.sizes, *counts)
     zeros = full(call.builder, [*x.shape[:2], *padded], 0, x.dtype)
     places = dict(enumerate(covered(x, window, counts), 2))
-    return pad(
-        write(zeros, places, x, Tensor.__add__), [(-low, -high) for low, high in window.padding]
-    )
+    sums = write(zeros, places, x, Tensor.__add__)
+    return pad(sums, [(-low, -high) for low, high in window.padding])

@@ -37,7 +37,10 @@ class Call:
 
 
 def rule(ops: str, widens: bool = False, before: int = NEWEST_OPSET + 1) -> Callable[[Rule], Rule]:
-    """With `widens`, the rule sees floats of 16 bits as f32, and its results are rounded once."""
+    """With `widens`, the rule sees floats of 16 bits as f32, and its results are rounded once.
+
+    From the opset `before` on, the standard's own definition is used, if there is one.
+    """
 
     def register(function: Rule) -> Rule:
         RULES.update(dict.fromkeys(ops.split(), _widened(function) if widens else function))
