@@ -105,10 +105,12 @@ class Program(_BoundToProcess):
     @property
     def kernel_files(self) -> dict[str, Path]:
         """Where the source of each kernel is."""
-        kernels = [kernel for each in self._compiles() for kernel in each.device.kernels]
-        for kernel in kernels:
-            kernel_files.write(kernel)
-        return {kernel.name: kernel_files.path(kernel) for kernel in kernels}
+        files = {}
+        for device in (each.device for each in self._compiles()):
+            for kernel in device.kernels:
+                kernel_files.write(kernel, device.suffix)
+                files[kernel.name] = kernel_files.path(kernel, device.suffix)
+        return files
 
     def _compiles(self) -> list[Loaded]:
         """Those that it holds, with the newest last."""

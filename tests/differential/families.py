@@ -9,7 +9,7 @@ from tests.differential.quantized import quantized_chain, quantized_product
 from tinyiree.ir import TensorType
 from tinyiree.ir.builder import as_tuple
 from tinyiree.ir.ops.numerics import bit_width
-from tinyiree.ir.types import BOOL, ELEMENT_TYPES, I32, integer_range, kind
+from tinyiree.ir.types import BOOL, ELEMENT_TYPES, F32, I32, integer_range, kind
 
 FAMILIES = []
 DIRECTIONS = ["EQ", "NE", "LT", "LE", "GT", "GE"]
@@ -537,6 +537,7 @@ def triangular_solve(draft):
     if draft.for_xla:
         return ()  # on a CPU it calls LAPACK, which only JAX's own lowering loads
     size, dtype = draft.random.randint(1, 5), np.dtype(draft.random.choice(["f4", "f8"]))
+    dtype = F32 if dtype in draft.missing else dtype
     batch, is_left = draft.shape(draft.random.randint(0, 1), 20), draft.chance(0.5)
     sides = (size, draft.size(40))[:: 1 if is_left else -1]
     a, b = (draft.whole(draft.of((*batch, *s), dtype), SMALL) for s in ((size, size), sides))

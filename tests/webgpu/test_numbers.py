@@ -85,6 +85,12 @@ def test_functions_are_within_six_units_in_the_last_place(name):
     assert_within(6, name, sweep())
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["chlo.digamma", "chlo.bessel_i1e"])
+def test_formulas_that_a_cpu_works_out_in_f64(name):
+    assert_within(16, name, np.geomspace(1e-3, 1e3, 10_000, dtype=np.float32), floor=1e-6)
+
+
 def test_lgamma():
     x = np.abs(sweep())
     assert_within(8, "chlo.lgamma", x)

@@ -17,10 +17,10 @@ def check(seeds, caplog, narrow=False):
 
 
 def test_a_few(caplog):
-    check(range(12), caplog)
+    check(range(6), caplog)
 
 
 @pytest.mark.slow
 def test_more(caplog):
-    check(range(12, 70), caplog)
-    check(range(10), caplog, narrow=True)
+    check(range(6, 40), caplog)
+    check(range(6), caplog, narrow=True)

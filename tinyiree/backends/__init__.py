@@ -47,6 +47,11 @@ def backend_for(device: str) -> "Backend":
         raise Error(message) from error
 
 
+def backend_named_after(target: Target) -> "Backend | None":
+    """Such a back end prints that target's kernels in a language of its own."""
+    return backend_for(target.name) if target.name in DEVICES else None
+
+
 class Backend(ABC):
     # Whether kernels check each access as they run, so that an unproven one does no harm.
     is_sanitizer = False
@@ -75,6 +80,8 @@ class Backend(ABC):
 
 class Device(ABC):
     """An executable, loaded. Unless a subclass moves arrays elsewhere, they stay NumPy's."""
+
+    suffix = ".py"  # of a file that holds one of its kernels
 
     def __init__(self, executable: Executable) -> None:
         self.kernels = executable.kernels

@@ -9,23 +9,23 @@ from tinyiree.codegen.executable import PrintedKernel
 from tinyiree.storage import cache
 
 
-def _name(kernel: PrintedKernel) -> str:
-    return f"kernels/{kernel.name}_{cache.key(kernel.text)}.py"
+def _name(kernel: PrintedKernel, suffix: str = ".py") -> str:
+    return f"kernels/{kernel.name}_{cache.key(kernel.text)}{suffix}"
 
 
-def path(kernel: PrintedKernel) -> Path:
-    return cache.folder() / _name(kernel)
+def path(kernel: PrintedKernel, suffix: str = ".py") -> Path:
+    return cache.folder() / _name(kernel, suffix)
 
 
-def write(kernel: PrintedKernel) -> bytes:
+def write(kernel: PrintedKernel, suffix: str = ".py") -> bytes:
     """Replaces a file that is missing or cut short, and keeps one that a student has edited."""
     text, found = kernel.text.encode(), b""
     with suppress(OSError):
-        found = path(kernel).read_bytes()
+        found = path(kernel, suffix).read_bytes()
     if not text.startswith(found):
         return found
     if found != text:
-        cache.write(_name(kernel), text)
+        cache.write(_name(kernel, suffix), text)
     return text
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from tinyiree.backends import DEVICES, backend_for
+from tinyiree.backends import backend_for, backend_named_after
 from tinyiree.cli import options
 from tinyiree.cli.loading import STDIN, ProgramFile, choose_call, read_source
 from tinyiree.cli.user_passes import load_pass, pipeline_options
@@ -169,7 +169,6 @@ def _run_passes(
 
 
 def _kernels(module: Module, target: Target) -> str:
-    """As Python, unless a device is named after the target, and has a language of its own."""
-    backend = backend_for(target.name if target.name in DEVICES else "python")
+    backend = backend_named_after(target) or backend_for("python")
     kernels = generate(module, target, backend.print_kernel).kernels
     return "\n\n".join(kernel.text for kernel in kernels)

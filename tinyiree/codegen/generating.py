@@ -172,4 +172,9 @@ def _refuse_missing_types(function: Function, target: Target) -> None:
     for op in function.body.walk() if target.missing_types else ():
         for value in (*op.operands, *op.results):
             if (element := ELEMENT_NAMES[value.dtype]) in target.missing_types:
-                raise UnsupportedError(f"the target {target.name} has no {element}", op.location)
+                error = UnsupportedError(f"the target {target.name} has no {element}", op.location)
+                error.note = (
+                    "give the program a type that it has. If this op has one already, tinyiree "
+                    f"needs {element} to compute it, and it can only run on another device"
+                )
+                raise error

@@ -39,6 +39,8 @@ class GpuArray(Array):
 
 
 class WebGpuDevice(Device):
+    suffix = ".wgsl"
+
     def __init__(self, executable: Executable, progress: Progress) -> None:
         self._launches = {name: plan_launches(graph) for name, graph in executable.graphs.items()}
         on_gpu(self._require_room)

@@ -7,7 +7,7 @@ from importlib.resources import files
 
 from tinyiree import tiles
 from tinyiree.backends.webgpu.bindings import declarations
-from tinyiree.backends.webgpu.indices import print_index
+from tinyiree.backends.webgpu.indices import require_32_bits
 from tinyiree.backends.webgpu.launches import LONGEST_GRID
 from tinyiree.backends.webgpu.scalars import type_name
 from tinyiree.backends.webgpu.statements import Call, Printer
@@ -44,7 +44,7 @@ def print_kernel(kernel: Kernel) -> str:
 
 
 def _place_in_grid(kernel: Kernel) -> Iterator[str]:
-    print_index(kernel.workgroup.high)  # it must fit, too
+    require_32_bits(kernel.workgroup.high)
     if kernel.workgroup.high < LONGEST_GRID:
         yield "let workgroup = i32(group.x);"
     else:

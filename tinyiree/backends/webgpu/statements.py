@@ -8,7 +8,7 @@ from functools import reduce
 import numpy as np
 
 from tinyiree.backends.webgpu import scalars
-from tinyiree.backends.webgpu.indices import print_index, print_inside, print_mask
+from tinyiree.backends.webgpu.indices import Indices
 from tinyiree.codegen.indices import Index, Variable, Within
 from tinyiree.codegen.loops import (
     Assign,
@@ -42,40 +42,47 @@ class Printer:
         self.calls: dict[str, Call] = {}  # the functions that the text needs, by their WGSL names
         # Values with one reader wait here, to be printed inside the expression that reads them.
         self.waiting: dict[str, str] = {}
+        self.indices = Indices()
+        self.aliases: dict[str, str] = {}  # for conditions on indices, which have names already
         self.sums: set[str] = set()  # the floats that an addition has rounded
 
     def block(self, body: Sequence[Statement]) -> Iterator[str]:
         for statement in body:
-            match statement:
-                case Compute(target, "full", (_, _, Register() | Constant() as start)):
-                    yield f"var {target.name} = {self.operand(start)};"
-                case Compute():
-                    yield from self.compute(statement)
-                case Load(target, buffer, offset):
-                    yield from self.load(target, buffer, offset)
-                case Store(buffer, offset, value):
-                    yield from self.store(buffer, offset, value)
-                case Assign(accumulator, value):
-                    text = self.operand(value)
-                    yield from self.flush(accumulator.name)
-                    yield f"{accumulator.name} = {text};"
-                case Loop(Variable(k), start, stops, inner):
-                    stop = reduce("min({}, {})".format, map(print_index, stops))
-                    header = f"for (var {k} = {print_index(start)}; {k} < {stop}; {k}++)"
-                    yield from self.nested(header, inner)
-                case IfEqual(index, number, inner):
-                    yield from self.nested(f"if {print_index(index)} == {number}", inner)
-                case Barrier():
-                    yield from self.flush()
-                    yield "workgroupBarrier();"
-                case _:
-                    raise NotImplementedError(f"WGSL for {type(statement).__name__}")
-        yield from self.flush()
+            for line in self.statement(statement):
+                yield from (*self.indices.definitions(), line)
+        yield from (*self.indices.definitions(), *self.flush())
+
+    def statement(self, statement: Statement) -> Iterator[str]:
+        index = self.indices.text
+        match statement:
+            case Compute(target, "full", (_, _, Register() | Constant() as start)):
+                yield f"var {target.name} = {self.operand(start)};"
+            case Compute(target, "inside", (Index() as of, int(low), int(high))):
+                self.aliases[target.name] = self.indices.inside(Within(of, low, high))
+            case Compute():
+                yield from self.compute(statement)
+            case Load(target, buffer, offset):
+                yield from self.load(target, buffer, offset)
+            case Store(buffer, offset, value):
+                yield from self.store(buffer, offset, value)
+            case Assign(accumulator, value):
+                text = self.operand(value)
+                yield from self.flush(accumulator.name)
+                yield f"{accumulator.name} = {text};"
+            case Loop(Variable(k), start, stops, body):
+                stop = reduce("min({}, {})".format, map(index, stops))
+                yield from self.nested(f"for (var {k} = {index(start)}; {k} < {stop}; {k}++)", body)
+            case IfEqual(tested, number, body):
+                yield from self.nested(f"if {index(tested)} == {number}", body)
+            case Barrier():
+                yield from (*self.flush(), "workgroupBarrier();")
+            case _:
+                raise NotImplementedError(f"WGSL for {type(statement).__name__}")
 
     def nested(self, header: str, body: Sequence[Statement]) -> Iterator[str]:
-        yield from self.flush()
-        yield f"{header} {{"
-        yield from (f"    {line}" for line in self.block(body))
+        yield from (*self.flush(), f"{header} {{")
+        with self.indices.block():
+            yield from [f"    {line}" for line in self.block(body)]
         yield "}"
 
     # Names.
@@ -94,13 +101,13 @@ class Printer:
 
     def operand(self, x: Element | Index) -> str:
         if isinstance(x, Register):
-            return self.waiting.pop(x.name, x.name)
-        return print_index(x) if isinstance(x, Index) else scalars.literal(x)
+            return self.aliases.get(x.name) or self.waiting.pop(x.name, x.name)
+        return self.indices.text(x) if isinstance(x, Index) else scalars.literal(x)
 
     # Memory.
 
     def load(self, target: Register, buffer: Buffer, offset: Index) -> Iterator[str]:
-        at, mask = print_index(offset), print_mask(offset)
+        at, mask = self.indices.text(offset), self.indices.mask(offset)
         text = f"{buffer.name}[{at}]" if buffer.shared else f"read_{buffer.name}({at})"
         if mask == "true":
             yield from self.define(target, text)
@@ -109,23 +116,19 @@ class Printer:
             yield from _only_if(mask, f"{target.name} = {text};")
 
     def store(self, buffer: Buffer, offset: Index, value: Element) -> Iterator[str]:
-        name, at, text = buffer.name, print_index(offset), self.operand(value)
+        name, at, text = buffer.name, self.indices.text(offset), self.operand(value)
         yield from self.flush(name)
         line = f"{name}[{at}] = {text};" if buffer.shared else f"write_{name}({at}, {text});"
-        yield from _only_if(print_mask(offset), line)
+        yield from _only_if(self.indices.mask(offset), line)
 
     # Arithmetic.
 
     def compute(self, statement: Compute) -> Iterator[str]:
         target, function = statement.target, statement.function
-        match function, statement.operands:
-            case "inside", (Index() as index, int(low), int(high)):
-                yield from self.define(target, print_inside(Within(index, low, high)))
-                return
         numbers = [x for x in statement.operands if isinstance(x, Element | Index)]
         pairs = zip(map(self.operand, numbers), self.needs_pinning(function, numbers))
         texts = [f"pinned({text})" if pin else text for text, pin in pairs]
-        if all(map(_is_constant, numbers)):
+        if all(self.is_constant(x) for x in numbers):
             # WGSL rejects a constant expression that overflows, or that gives a NaN.
             yield f"let {target.name}_operand = {texts[0]};"
             texts[0] = f"{target.name}_operand"
@@ -133,6 +136,11 @@ class Printer:
             self.sums.add(target.name)
         dtypes = tuple(I32 if isinstance(x, Index) else x.dtype for x in numbers)
         yield from self.define(target, self.expression(statement, texts, dtypes))
+
+    def is_constant(self, x: Element | Index) -> bool:
+        if isinstance(x, Register):
+            return self.aliases.get(x.name) in ("true", "false")
+        return isinstance(x, Constant) or not x.unguarded().terms
 
     def needs_pinning(self, function: str, operands: list[Element | Index]) -> list[bool]:
         """A driver may take floats for real numbers: (a + b) - b for a, or 0 * NaN for 0.
@@ -155,7 +163,7 @@ class Printer:
     def expression(self, statement: Compute, texts: list[str], dtypes: tuple[np.dtype, ...]) -> str:
         match statement:
             case Compute(Variable(low=low, high=high), "clamp"):
-                limits = f"{print_index(low)}, {print_index(high)}"
+                limits = f"{self.indices.text(low)}, {self.indices.text(high)}"
                 return f"clamp({_nearest_i32(texts[0], dtypes[0])}, {limits})"
             case Compute(Register(dtype=dtype), "convert"):
                 return scalars.convert(texts[0], dtypes[0], dtype)
@@ -174,10 +182,6 @@ def _reads(statement: Statement) -> Sequence[Operand]:
     if isinstance(statement, Compute):
         return statement.operands
     return [statement.value] if isinstance(statement, Store | Assign) else []
-
-
-def _is_constant(x: Element | Index) -> bool:
-    return not x.unguarded().terms if isinstance(x, Index) else isinstance(x, Constant)
 
 
 def _only_if(condition: str, line: str) -> Iterator[str]:

@@ -31,7 +31,7 @@ for (const stage of data.stages) {
   stage.remarks = (stage.remarks ?? []).map(toRemark);
 }
 
-/** A kernel in one of its forms. Only Python and ops come highlighted, and as separate lines. */
+/** A kernel in one of its forms. Machine code is one text; the others are highlighted lines. */
 function kernelLines(kernel, form) {
   const plain = (text) => ({ text, tokens: [["", text]], indent: 0, origins: [] });
   const numbered = (lines) => lines.map((line, n) => having(line, { number: n + 1 }));
@@ -39,6 +39,6 @@ function kernelLines(kernel, form) {
   kernel.lines ??= {};
   if (form === "dispatch") return (kernel.lines[form] ??= code.map(toLine));
   return (kernel.lines[form] ??= numbered(
-    form === "python" ? code.map(toLine) : code.trimEnd().split("\n").map(plain),
+    Array.isArray(code) ? code.map(toLine) : code.trimEnd().split("\n").map(plain),
   ));
 }

@@ -12,9 +12,13 @@ from typing import Any
 
 from pygments.lexer import Lexer
 from pygments.lexers.python import PythonLexer
+from pygments.lexers.wgsl import WgslLexer
 from pygments.token import STANDARD_TYPES
 
-from tinyiree.codegen.executable import PrintedKernel
+from tinyiree.backends import backend_named_after
+from tinyiree.codegen import python_source
+from tinyiree.codegen.executable import Executable, PrintedKernel
+from tinyiree.codegen.generating import generate
 from tinyiree.errors import Error
 from tinyiree.explore import pictures
 from tinyiree.explore.lexer import MlirLexer
@@ -45,7 +49,10 @@ class Texts:
     def __init__(self) -> None:
         self.table: list[list[tuple[str, str]]] = []
         self._positions: dict[tuple[Lexer, str], int] = {}
-        self.mlir, self.python = MlirLexer(), PythonLexer()
+        self.mlir, self.python, self.wgsl = MlirLexer(), PythonLexer(), WgslLexer()
+
+    def lines(self, text: str, lexer: Lexer) -> list[list[Any]]:
+        return [self.line(each, [], lexer) for each in text.splitlines()]
 
     def line(self, text: str, lines: Sequence[int], lexer: Lexer | None = None) -> list[Any]:
         key = lexer, stripped = lexer or self.mlir, text.strip()
@@ -171,12 +178,12 @@ def _executable(trace: Steps, last: Listing, came_from: Origins, texts: Texts) -
     if trace.error:
         return nothing | {"whyNoKernels": "A pass failed, so the compiler did not get this far."}
     try:
-        executable = trace._generate()
+        executable, kernels = _kernels(trace, texts)
     except Error as error:
         return nothing | {"whyNoKernels": str(error)}
     if not executable.kernels:
         return nothing | {"whyNoKernels": "The program computes nothing, so there is no task."}
-    kernels, tasks = [_kernel(trace, each, texts) for each in executable.kernels], []
+    tasks = []
     for name, graph in executable.graphs.items():
         calls = [op for op in module[name].body.walk() if op.name == "stream.dispatch"]
         for op, task in zip(calls, all_tasks(graph.steps)):
@@ -188,22 +195,38 @@ def _executable(trace: Steps, last: Listing, came_from: Origins, texts: Texts) -
     return {"kernels": kernels, "tasks": tasks}
 
 
-def _kernel(trace: Steps, kernel: PrintedKernel, texts: Texts) -> Json:
-    facts = {
+def _kernels(trace: Steps, texts: Texts) -> tuple[Executable, list[Json]]:
+    """Each kernel as Python, and beside that as machine code or, on a GPU, as WGSL."""
+    target = trace.pipeline.target
+    if (gpu := backend_named_after(target)) is None:
+        executable = trace._generate()
+        others = [_machine_code(trace, kernel) for kernel in executable.kernels]
+    else:
+        executable = generate(trace._last, target, python_source.print_kernel)
+        shaders = generate(trace._last, target, gpu.print_kernel).kernels
+        others = [{"wgsl": texts.lines(kernel.text, texts.wgsl)} for kernel in shaders]
+    return executable, [_kernel(k, texts) | other for k, other in zip(executable.kernels, others)]
+
+
+def _kernel(kernel: PrintedKernel, texts: Texts) -> Json:
+    return {
         "name": kernel.name,
         "workgroups": kernel.workgroups,
         "operations": kernel.operations,
         "bytesMoved": kernel.bytes_moved,
-        "python": [texts.line(each, [], texts.python) for each in kernel.text.splitlines()],
+        "python": texts.lines(kernel.text, texts.python),
     }
+
+
+def _machine_code(trace: Steps, kernel: PrintedKernel) -> Json:
     try:
         code = trace._backend.listings(kernel, trace.pipeline.target)
     except Exception as cause:
-        return facts | {"error": str(as_error(f"compiling {kernel.name}", cause))}
+        return {"error": str(as_error(f"compiling {kernel.name}", cause))}
     if "llvm" not in code:
-        return facts | {"error": f"The device {trace._device} makes no machine code."}
+        return {"error": f"The device {trace._device} makes no machine code."}
     widest = max(map(int, re.findall(r"<(\d+) x \w+>", code["llvm"])), default=1)
-    return facts | {**code, "lanes": widest}
+    return {**code, "lanes": widest}
 
 
 def _task(module: Module, op: Operation, kernel: int, came_from: Origins) -> Json:

@@ -1,5 +1,19 @@
 // The view "Kernels": the code that runs, in each of its forms.
 
+const CPU_FORMS = {
+  llvm: [
+    "LLVM IR",
+    "The same loops after LLVM's optimizer. `<8 x float>` is a vector of eight floats.",
+  ],
+  assembly: ["Assembly", `The instructions that the processor (${data.cpu}) runs.`],
+};
+const GPU_FORMS = {
+  wgsl: [
+    "WGSL",
+    "The same loops as the GPU gets them. Each invocation runs `main`, and a tile is written out: " +
+      "`total_r1l2` is row 1, lane 2 of `total`.",
+  ],
+};
 const FORMS = {
   dispatch: ["Ops", "What the kernel has to compute: the ops that were fused into its dispatch."],
   python: [
@@ -7,11 +21,7 @@ const FORMS = {
     "The loops that the compiler wrote. `lanes(n)` and `rows(n)` stand for n positions at once, " +
       "so one line can work on a whole tile.",
   ],
-  llvm: [
-    "LLVM IR",
-    "The same loops after LLVM's optimizer. `<8 x float>` is a vector of eight floats.",
-  ],
-  assembly: ["Assembly", `The instructions that the processor (${data.cpu}) runs.`],
+  ...(data.kernels.some(({ wgsl }) => wgsl) ? GPU_FORMS : CPU_FORMS),
 };
 
 function showKernels() {

@@ -12,8 +12,9 @@ import numpy as np
 from tinyiree.ir import Builder, Operation, Value
 from tinyiree.ir.builder import Results
 from tinyiree.ir.definitions import definition
-from tinyiree.ir.types import F32, TensorType, kind
+from tinyiree.ir.types import ELEMENT_NAMES, F32, TensorType, kind
 from tinyiree.passes.decompose.notation import Tensor
+from tinyiree.target import current
 
 Rule = Callable[[Operation, Builder], Results | None]
 Formula = TypeVar("Formula", bound=Callable[..., Tensor])
@@ -48,6 +49,7 @@ def formula(
     """Registers a function from an op's operands to its result.
 
     Floats that are narrower than `at_least` are widened first, and the result is rounded once.
+    On a target without that type, they are widened to f32.
     """
 
     def register(function: Formula) -> Formula:
@@ -55,7 +57,8 @@ def formula(
         def rule(op: Operation, builder: Builder) -> Value:
             inputs = operands(op, builder)
             if at_least is not None:
-                inputs = [each.widened(at_least) for each in inputs]
+                is_missing = ELEMENT_NAMES[at_least] in current().missing_types
+                inputs = [each.widened(F32 if is_missing else at_least) for each in inputs]
             return function(*inputs).astype(op.result.dtype).value
 
         return function

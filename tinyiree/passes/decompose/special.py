@@ -122,13 +122,14 @@ def _refine_erf_inv(x: Tensor, y: Tensor) -> Tensor:
 @formula("chlo.bessel_i1e", at_least=F64)
 def bessel_i1e(x: Tensor) -> Tensor:
     """exp(-|x|) I₁(x), from the power series near 0 and the asymptotic series far from it."""
-    series = [1 / (math.factorial(k) * math.factorial(k + 1)) for k in range(32)]
+    # The series is in (x / 16)², since the coefficients of (x / 2)² are too small for an f32.
+    series = [64**k / (math.factorial(k) * math.factorial(k + 1)) for k in range(32)]
     asymptotic = [1 / math.sqrt(2 * math.pi)]
     for k in range(1, 26):
         asymptotic.append(asymptotic[-1] * ((2 * k - 1) ** 2 - 4) / (8 * k))
     size = abs(x)
     half = 0.5 * size
-    near = polynomial(half * half, series[::-1]) * half * exp(-size)
+    near = polynomial(half * half / 64, series[::-1]) * half * exp(-size)
     far = polynomial(1 / size, asymptotic[::-1]) / sqrt(size)
     return copysign(where(size < 18, near, far), x)
 
