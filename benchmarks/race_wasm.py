@@ -31,8 +31,10 @@ def draw_inputs(path: Path) -> dict[str, np.ndarray]:
         dtype = onnx.helper.tensor_dtype_to_np_dtype(type.elem_type)
         if dtype.kind == "f":
             values = random.standard_normal(shape)
-        else:  # the numbers of tokens, or else their mask or kinds
-            values = random.integers(0, 2000 if "input" in each.name else 2, shape)
+        elif "mask" in each.name or "type" in each.name:  # all tokens count, and are of one kind
+            values = np.full(shape, "mask" in each.name)
+        else:
+            values = random.integers(0, 2000, shape)
         inputs[each.name] = values.astype(dtype)
     return inputs
 

@@ -30,7 +30,7 @@ HERE = Path(__file__).parent
 STACK_BYTES = 2**20
 LARGEST_FILE = 2**30  # JavaScript engines refuse a larger module
 LARGEST_MEMORY = 2**31  # beyond it, an offset is a negative 32-bit number
-ROOM_FOR_CODE = 2**24
+RESERVE = 2**24  # of either, for the code and the stack
 
 
 class WasmBackend(LLVMBackend):
@@ -86,7 +86,7 @@ def _require_room(model: Model, buffer_bytes: int) -> None:
         ("weights", weights, LARGEST_FILE),
         ("memory", memory, LARGEST_MEMORY),
     ):
-        if nbytes > (room := limit - ROOM_FOR_CODE):
+        if nbytes > (room := limit - RESERVE):
             raise UnsupportedError(
                 f"this program needs {nbytes:,} bytes of {what}, and wasm32 has room for {room:,}"
             )
