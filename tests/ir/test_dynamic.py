@@ -77,6 +77,19 @@ def test_the_start_of_a_slice_may_stay_data():
     static = specialize(function(f"%x: {V}, %start: {SHAPE}", body), floats(5), [0])
     assert not fixed_values(static["main"])
     assert interpret(static, floats(5), [2]).tolist() == [3, 4]
+    assert interpret(static, floats(5), [4]).tolist() == [4, 5]
+
+
+def test_a_size_passes_through_globals_tuples_and_barriers():
+    body = f"""%a = util.global.load @size : {N}
+        %b = stablehlo.optimization_barrier %a : {N}
+        %t = stablehlo.tuple %x, %b : tuple<{V}, {N}>
+        %c = stablehlo.get_tuple_element %t[1] : (tuple<{V}, {N}>) -> {N}
+        {iota_of("%c")}"""
+    text = f"util.global @size = dense<2> : {N}\n" + function(f"%x: {V}", body)
+    assert interpret(text, floats(5)).tolist() == [0, 1]
+    with pytest.raises(UnsupportedError, match="computed data"):
+        interpret(text.replace("global @", "global mutable @"), floats(5))
 
 
 def test_arguments_that_contradict_each_other_are_named():

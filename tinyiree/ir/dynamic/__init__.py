@@ -5,6 +5,7 @@ This file picks the functions. `refining.py` makes one of them static, and is th
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from tinyiree.ir.model_files import read_model
 from tinyiree.ir.open_ops import is_open
 from tinyiree.ir.ops.constraints import types_of
 from tinyiree.ir.parser import parse
-from tinyiree.ir.signatures import Arguments, Model, NeedsArguments
+from tinyiree.ir.signatures import Arguments, NeedsArguments
 from tinyiree.ir.sizes import DYNAMIC
 from tinyiree.ir.types import TensorType
 from tinyiree.ir.verifier import callees, verify
@@ -34,10 +35,7 @@ def specialize(source: str | Path | Module, *args: Any, function: str = "main") 
     functions stay if they are static already.
     """
     if file := read_model(source):
-        model = file.read()
-        if isinstance(model, Model):
-            return model.specialize(args)
-        source = model
+        return file.read().specialize(args)
     module = parse(source)
     entry = select_function(module, function)
     arguments = convert_arguments(entry, args) if args else None
@@ -56,21 +54,15 @@ def is_static(module: Module) -> bool:
     return all(map(_is_static, module.functions))
 
 
-def is_dynamic(module: Module, function: Function) -> bool:
-    """Whether it takes the arguments of a call to make `function` static."""
-    try:
-        _refined(module, function, None)
-    except NeedsArguments:
-        return True
-    return False
-
-
 def static_part(module: Module) -> Module:
     """The public functions that can be made static without a call."""
     if is_static(module):
         return module
-    entries = [each for each in module.functions if each.public and not is_dynamic(module, each)]
-    return _module_of(module, [_refined(module, each, None) for each in entries])
+    entries = []
+    for function in (each for each in module.functions if each.public):
+        with suppress(NeedsArguments):
+            entries.append(_refined(module, function, None))
+    return _module_of(module, entries)
 
 
 def require_static(module: Module) -> Module:

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tinyiree.ir.core import Operation, Region, Value
+from tinyiree.ir.core import Module, Operation, Region, Value
 from tinyiree.ir.definitions import definition
+from tinyiree.ir.globals import LOAD, is_initializer, is_mutable
 from tinyiree.ir.signatures import MOST_ELEMENTS, Arguments
 from tinyiree.ir.types import TensorType, kind
 
@@ -17,11 +18,15 @@ REDUCE = "stablehlo.reduce"
 class Folder:
     """Looks back from a value of the static function, through the ops that have been made."""
 
+    module: Module
     parameters: Sequence[Value]
     arguments: Arguments
-    # Values that only hand on another, as a loop does with one that it never changes.
-    copies: dict[Value, Value] = field(default_factory=dict)
     arrays: dict[Value, np.ndarray] = field(default_factory=dict)  # all that is known so far
+    _invariants: dict[Value, Value] = field(default_factory=dict)  # and how each enters its loop
+
+    def enter_loop(self, loop: Operation, arguments: Sequence[Value]) -> None:
+        """`arguments` are those of one of its regions, in the static function."""
+        self._invariants.update((arguments[n], loop.operands[n]) for n in _unchanged(loop))
 
     def known(self, wanted: Value, may_ask: bool = False) -> np.ndarray | None:
         """The elements, or None if they depend on data. To ask for an argument is to fix it."""
@@ -31,8 +36,8 @@ class Folder:
             op = value.producer
             if value in self.arrays:
                 waiting.pop()
-            elif value in self.copies:
-                if (original := self.copies[value]) in self.arrays:
+            elif original := self._original(value):
+                if original in self.arrays:
                     self.arrays[value] = self.arrays[original]
                 waiting.append((original, may_ask))
             elif op is None and may_ask and value in self.parameters and _may_hold_sizes(value):
@@ -45,6 +50,23 @@ class Folder:
             else:
                 self._evaluate(op, self.arrays)
         return self.arrays[wanted]
+
+    def _original(self, value: Value) -> Value | None:
+        """Another value, if this one only hands that on."""
+        if (op := value.producer) is None:
+            return self._invariants.get(value)
+        position = op.results.index(value)
+        if op.name == "stablehlo.while":
+            return op.operands[position] if position in _unchanged(op) else None
+        if op.name == "stablehlo.optimization_barrier":
+            return op.operands[position]
+        if op.name == "stablehlo.get_tuple_element":
+            bundle = op.operands[0].made_by("stablehlo.tuple")
+            return bundle.operands[op["index"]] if bundle else None
+        if op.name == LOAD and not any(map(is_initializer, self.module.functions)):
+            variable = self.module[op["global"]]
+            return None if is_mutable(variable) else variable.body.results[0]
+        return None
 
     def _evaluate(self, op: Operation, arrays: dict[Value, np.ndarray]) -> None:
         entry = definition(op.name)
@@ -60,6 +82,11 @@ class Folder:
         for op in region.operations:
             self._evaluate(op, arrays)
         return [arrays[result] for result in region.results]
+
+
+def _unchanged(loop: Operation) -> list[int]:
+    body = loop.regions[1]
+    return [n for n, (x, y) in enumerate(zip(body.arguments, body.results)) if x is y]
 
 
 def _is_small(value: Value) -> bool:

@@ -20,7 +20,7 @@ from tinyiree.ir.core import Function, Module, Operation, Region, Value
 from tinyiree.ir.definitions import complete, definition
 from tinyiree.ir.dynamic.folding import Folder
 from tinyiree.ir.dynamic.twins import RULES, build_static
-from tinyiree.ir.globals import CALLS, LOAD, is_initializer, is_mutable
+from tinyiree.ir.globals import CALLS, LOAD
 from tinyiree.ir.limits import check_type
 from tinyiree.ir.open_ops import awaits_translation, has_open_types, with_any_size
 from tinyiree.ir.ops.constraints import require, show, types_of
@@ -36,7 +36,8 @@ def refine(module: Module, function: Function, arguments: Arguments) -> Function
     body = function.body
     given = [*arguments.types, *types_of(body.arguments[len(arguments.types) :])]  # then globals
     parameters = tuple(Value(_settled(x, type), x.name) for x, type in zip(body.arguments, given))
-    builder, folder = Builder(function.location, Names(body)), Folder(parameters, arguments)
+    builder = Builder(function.location, Names(body))
+    folder = Folder(module, parameters, arguments)
     results = _Refiner(module, folder, keeps_names=True).inline(body, parameters, builder)
 
     # An argument that has fixed a shape is a constant from now on, which passes can fold.
@@ -83,9 +84,8 @@ class _Refiner:
         if op.name in BRANCHES and (choice := self.folder.known(op.operands[0])) is not None:
             # The branch that is not taken may not even be valid for these sizes.
             index = int(not choice if op.name == "stablehlo.if" else choice)
-            return self.inline(
-                op.regions[index if 0 <= index < len(op.regions) else -1], [], builder
-            )
+            taken = op.regions[index if 0 <= index < len(op.regions) else -1]
+            return self.inline(taken, [], builder)
         if op.name in RULES or awaits_translation(old):
             return self._replace(op, builder)
         return self._copy(op, builder)
@@ -109,21 +109,18 @@ class _Refiner:
         return results
 
     def _copy(self, op: Operation, builder: Builder) -> Sequence[Value]:
-        regions = tuple(self._region(op, region, builder) for region in op.regions)
-        types = map(
-            _settled, op.results, self._infer(replace(op, regions=regions) if regions else op)
-        )
+        if op.regions:
+            op = replace(op, regions=tuple(self._region(op, each, builder) for each in op.regions))
+        types = map(_settled, op.results, self._infer(op))
         results = tuple(self._named_like(old, t, builder) for old, t in zip(op.results, types))
-        new = Operation(op.name, op.operands, results, op.attributes, regions, op.location)
-        self.folder.copies.update(self._handed_on(new))
-        return builder.insert(new)
+        return builder.insert(replace(op, results=results))
 
     def _region(self, op: Operation, region: Region, builder: Builder) -> Region:
         is_loop, inner = op.name == "stablehlo.while", builder.nested()
         pairs = zip(region.arguments, op.operands if is_loop else region.arguments)
         arguments = tuple(self._named_like(x, _settled(x, y.type), inner) for x, y in pairs)
         if is_loop:
-            self.folder.copies.update((arguments[n], op.operands[n]) for n in _unchanged(op))
+            self.folder.enter_loop(op, arguments)
         results = self.inline(region, arguments, inner)
         return Region(arguments, tuple(inner.operations), results)
 
@@ -135,25 +132,6 @@ class _Refiner:
             results = (Value(with_any_size(each.type), each.name) for each in op.results)
             op = replace(op, results=tuple(results))
         return definition(op.name).infer(op)
-
-    def _handed_on(self, op: Operation) -> list[tuple[Value, Value]]:
-        """Each result that is only another value again, and that value."""
-        if op.name == "stablehlo.while":
-            return [(op.results[n], op.operands[n]) for n in _unchanged(op)]
-        if op.name == "stablehlo.optimization_barrier":
-            return list(zip(op.results, op.operands))
-        if op.name == "stablehlo.get_tuple_element":
-            bundle = op.operands[0].made_by("stablehlo.tuple")
-            return [(op.result, bundle.operands[op["index"]])] if bundle else []
-        if op.name == LOAD and not any(map(is_initializer, self.module.functions)):
-            variable = self.module[op["global"]]
-            return [] if is_mutable(variable) else [(op.result, variable.body.results[0])]
-        return []
-
-
-def _unchanged(loop: Operation) -> list[int]:
-    body = loop.regions[1]
-    return [n for n, (x, y) in enumerate(zip(body.arguments, body.results)) if x is y]
 
 
 def _require_one_shape(op: Operation) -> None:

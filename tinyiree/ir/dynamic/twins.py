@@ -48,15 +48,16 @@ def _twin_op(op: Operation, builder: Builder, folder: Folder) -> Sequence[Value]
 
 
 def _slice(op: Operation, builder: Builder, folder: Folder) -> Sequence[Value]:
-    """The start may be data, as long as the distance from it to the limit is not."""
+    """The start may be data, as long as the distance from it to the limit is not.
+
+    That is how JAX writes a `dynamic_slice` of open sizes, so the start is clamped as it is there.
+    """
     operand, start, limit, strides = op.operands
-    if folder.known(start) is not None:
-        return _twin_op(op, builder, folder)
     addition = limit.made_by("stablehlo.add")
     steps = needed(folder, strides, op)
     if addition and start in addition.operands:
         sizes = needed(folder, addition.operands[1 - addition.operands.index(start)], op)
-    elif op.result.type.is_static and set(steps) == {1}:
+    elif op.result.type.is_static and set(steps) == {1} and folder.known(start) is None:
         sizes = op.result.shape
     else:
         return _twin_op(op, builder, folder)
