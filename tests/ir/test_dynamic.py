@@ -71,13 +71,15 @@ def test_an_argument_that_fixed_a_shape_takes_no_other_value():
 def test_the_start_of_a_slice_may_stay_data():
     body = f"""%two = stablehlo.constant dense<2> : {SHAPE}
         %one = stablehlo.constant dense<1> : {SHAPE}
-        %limit = stablehlo.add %start, %two : {SHAPE}
+        %start = stablehlo.subtract %place, %one : {SHAPE}
+        %again = stablehlo.subtract %place, %one : {SHAPE}
+        %limit = stablehlo.add %again, %two : {SHAPE}
         %r = stablehlo.real_dynamic_slice %x, %start, %limit, %one
             : ({V}, {SHAPE}, {SHAPE}, {SHAPE}) -> {V}"""
-    static = specialize(function(f"%x: {V}, %start: {SHAPE}", body), floats(5), [0])
+    static = specialize(function(f"%x: {V}, %place: {SHAPE}", body), floats(5), [1])
     assert not fixed_values(static["main"])
-    assert interpret(static, floats(5), [2]).tolist() == [3, 4]
-    assert interpret(static, floats(5), [4]).tolist() == [4, 5]
+    assert interpret(static, floats(5), [3]).tolist() == [3, 4]
+    assert interpret(static, floats(5), [9]).tolist() == [4, 5]
 
 
 def test_a_size_passes_through_globals_tuples_and_barriers():

@@ -84,6 +84,32 @@ class Folder:
         return [arrays[result] for result in region.results]
 
 
+def are_same(first: Value, second: Value) -> bool:
+    """Whether the two come from the same values by the same steps, even if those are repeated."""
+    waiting, seen = [(first, second)], set()
+    while waiting:
+        x, y = pair = waiting.pop()
+        if x is y or pair in seen:
+            continue
+        if not (
+            x.producer and y.producer and x.type == y.type and _do_alike(x.producer, y.producer)
+        ):
+            return False
+        seen.add(pair)
+        waiting += zip(x.producer.operands, y.producer.operands)
+    return True
+
+
+def _do_alike(one: Operation, other: Operation) -> bool:
+    if one.name != other.name or one.regions or len(one.results) > 1 or not _is_foldable(one):
+        return False
+    if one.name == "stablehlo.constant":
+        return one["value"].tobytes() == other["value"].tobytes()
+    return len(one.operands) == len(other.operands) and repr(one.attributes) == repr(
+        other.attributes
+    )
+
+
 def _unchanged(loop: Operation) -> list[int]:
     body = loop.regions[1]
     return [n for n, (x, y) in enumerate(zip(body.arguments, body.results)) if x is y]

@@ -8,7 +8,7 @@ from tinyiree.errors import Error, UnsupportedError
 from tinyiree.ir.builder import Builder
 from tinyiree.ir.core import Operation, Value, plain
 from tinyiree.ir.definitions import INTEGERS, STRING, list_of
-from tinyiree.ir.dynamic.folding import Folder
+from tinyiree.ir.dynamic.folding import Folder, are_same
 from tinyiree.ir.ops.constraints import require, require_kind, scalar, show
 from tinyiree.ir.ops.dynamic import SHAPE, TWINS, Twin, with_shape
 from tinyiree.ir.syntax.custom_calls import SHAPE_OPERANDS
@@ -53,10 +53,11 @@ def _slice(op: Operation, builder: Builder, folder: Folder) -> Sequence[Value]:
     That is how JAX writes a `dynamic_slice` of open sizes, so the start is clamped as it is there.
     """
     operand, start, limit, strides = op.operands
-    addition = limit.made_by("stablehlo.add")
+    terms = addition.operands if (addition := limit.made_by("stablehlo.add")) else ()
+    distances = [other for term, other in zip(terms, terms[::-1]) if are_same(term, start)]
     steps = needed(folder, strides, op)
-    if addition and start in addition.operands:
-        sizes = needed(folder, addition.operands[1 - addition.operands.index(start)], op)
+    if distances:
+        sizes = needed(folder, distances[0], op)
     elif op.result.type.is_static and set(steps) == {1} and folder.known(start) is None:
         sizes = op.result.shape
     else:
