@@ -101,13 +101,13 @@ def are_same(first: Value, second: Value) -> bool:
 
 
 def _do_alike(one: Operation, other: Operation) -> bool:
-    if one.name != other.name or one.regions or len(one.results) > 1 or not _is_foldable(one):
+    if one.name != other.name or len(one.operands) != len(other.operands):
+        return False
+    if one.regions or len(one.results) > 1 or not _is_foldable(one):
         return False
     if one.name == "stablehlo.constant":
         return one["value"].tobytes() == other["value"].tobytes()
-    return len(one.operands) == len(other.operands) and repr(one.attributes) == repr(
-        other.attributes
-    )
+    return repr(one.attributes) == repr(other.attributes)  # by text, since one may be an array
 
 
 def _unchanged(loop: Operation) -> list[int]:
