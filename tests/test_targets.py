@@ -62,6 +62,15 @@ def test_kernels_are_printed_for_any_target(name, instruction):
     assert kernel.text in CliRunner().invoke(main, flags, input=LAYER).output
 
 
+def test_the_totals_of_a_neon_tile_stay_in_registers():
+    pipeline, backend = PIPELINE.for_target("neon"), backend_for("local-task")
+    module = pipeline.run(tinyiree.parse(LAYER.replace("128", "96")))
+    kernel = generate(module, pipeline.target, backend.print_kernel).kernels[-1]
+    blocks = backend.listings(kernel, pipeline.target)["assembly"].split("\n.LBB")
+    loops = [block[: block.rindex("fmla")] for block in blocks if "fmla" in block]
+    assert loops and not any("[sp" in loop for loop in loops)
+
+
 def test_code_for_another_machine_is_refused_here_and_runs_as_python():
     with pytest.raises(tinyiree.Error, match="cannot run code for the target wasm"):
         tinyiree.compile(LAYER, PIPELINE.for_target("wasm"))

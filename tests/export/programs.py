@@ -1,6 +1,7 @@
 """One module with all that a task graph can hold, so that one export serves many tests."""
 
 import numpy as np
+from ml_dtypes import bfloat16, int4
 
 import tinyiree
 from tinyiree.backends.export.calling import call
@@ -71,6 +72,13 @@ func.func @bytes(%x: Q) -> tensor<48x48xi32> {
   %0 = stablehlo.dot_general %x, %x, contracting_dims = [1] x [0] : (Q, Q) -> tensor<48x48xi32>
   return %0 : tensor<48x48xi32>
 }
+func.func @idle() { return }
+func.func @kinds(%t: tuple<tensor<3xcomplex<f32>>, tensor<5xi1>>, %n: tensor<3xi4>, %h: tensor<bf16>)
+    -> (tuple<tensor<3xcomplex<f32>>, tensor<5xi1>>, tensor<3xi4>, tensor<bf16>) {
+  %0 = stablehlo.negate %n : tensor<3xi4>
+  %1 = stablehlo.add %h, %h : tensor<bf16>
+  return %t, %0, %1 : tuple<tensor<3xcomplex<f32>>, tensor<5xi1>>, tensor<3xi4>, tensor<bf16>
+}
 func.func @sorted(%x: tensor<64x200xf32>) -> tensor<64x200xf32> {
   %0 = "stablehlo.sort"(%x) ({
   ^bb0(%p: tensor<f32>, %q: tensor<f32>):
@@ -85,6 +93,7 @@ for letter, type in {"M": "128x128xf32", "I": "i32", "Q": "48x48xi8"}.items():
 
 _random = np.random.default_rng(0)
 MATRIX = _random.integers(-3, 4, (128, 128)).astype(np.float32)  # exact in any order
+PAIR = np.complex64([1j, 2, 3 - 4j]), np.arange(5) % 2 == 0
 CALLS = [
     ("main", [MATRIX]),
     ("fibonacci", []),
@@ -93,6 +102,8 @@ CALLS = [
     ("nothing", [np.zeros((0, 3), np.float32)]),
     ("library", [np.arange(5.0), np.float16([-1.5, 0, 0.5, 2.75, 1000])]),
     ("bytes", [_random.integers(-128, 128, (48, 48), np.int8)]),
+    ("idle", []),
+    ("kinds", [PAIR, np.array([-7, 0, 3], int4), np.array(1.5, bfloat16)]),
     ("sorted", [_random.standard_normal((64, 200), np.float32)]),
 ]
 
@@ -101,5 +112,6 @@ def assert_agrees_with_the_oracle(command):
     module = tinyiree.parse(EVERYTHING)
     for name, arguments in CALLS:
         right = list(leaves(tinyiree.interpret(module, *arguments, function=name)))
-        for got, wanted in zip(call(command, name, arguments, right), right, strict=True):
+        results = call(command, name, list(leaves(tuple(arguments))), right)
+        for got, wanted in zip(results, right, strict=True):
             np.testing.assert_array_equal(got, wanted, err_msg=name)

@@ -1,6 +1,7 @@
 """The exported library and its runner, on this machine."""
 
 import ctypes
+import platform
 import re
 import shutil
 import subprocess
@@ -66,7 +67,7 @@ def library(folder):
     return library
 
 
-@pytest.mark.parametrize("workers", [1, 2, 5])
+@pytest.mark.parametrize("workers", [1, 2, 20])
 def test_run_agrees_with_the_oracle(folder, workers):
     assert_agrees_with_the_oracle([folder / "run", f"--workers={workers}"])
 
@@ -160,6 +161,18 @@ def test_the_library_has_no_variables_and_allocates_nothing(folder):
     assert {kind for kind, _ in symbols} <= set("TtrU")
     needed = {name for kind, name in symbols if kind == "U" and not name.startswith("tinyiree_")}
     assert needed <= {"pow", "floorf", "memcpy", "memset", "memmove", "getauxval"}
+
+
+@pytest.mark.skipif(
+    not shutil.which("objdump") or platform.machine() != "x86_64", reason="reads x86 assembly"
+)
+def test_the_stack_does_not_grow_with_the_number_of_tasks(tmp_path):
+    product = "%{1} = stablehlo.dot_general %{0}, %0, contracting_dims = [1] x [0] : (T, T) -> T"
+    chain = "\n".join(product.format(n, n + 1) for n in range(100))
+    source = f"func.func @main(%0: T) -> T {{ {chain}\n return %100 : T }}"
+    tinyiree.export(source.replace("T", "tensor<4x4xf32>"), tmp_path)
+    assembly = subprocess.check_output(["objdump", "-d", tmp_path / "libmodel.a"], text=True)
+    assert max(int(size, 16) for size in re.findall(r"sub +\$(\w+),%rsp", assembly)) < 512
 
 
 def test_the_c_program_of_the_docs(tmp_path):

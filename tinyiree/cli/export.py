@@ -68,7 +68,8 @@ def export(
     function = function.removeprefix("@")
     arguments = given_arguments(source, function, inputs) or source.inputs or ()
     module = exporting.static_module(source.parsed, arguments, function)
-    examples = {select_function(module, function).name: arguments} if arguments else {}
+    is_named = arguments or function != "main"
+    examples = {select_function(module, function).name: arguments} if is_named else {}
     with exporting.built(module, platform, cpu) as staging:
         for each in module.functions:
             if verify and each.public:

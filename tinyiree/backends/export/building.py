@@ -61,9 +61,7 @@ def _wait_for(process: subprocess.Popen[bytes]) -> bytes:
     try:
         return process.communicate(timeout=PATIENCE)[0]
     except subprocess.TimeoutExpired:
-        message = (
-            "linking... On its first use of a target, zig takes a minute or two to build libc."
-        )
+        message = "linking: on its first use of a target, zig builds libc, in a minute or two"
         print(message, file=sys.stderr, flush=True)
         return process.communicate()[0]
 

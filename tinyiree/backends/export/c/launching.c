@@ -14,8 +14,11 @@ typedef struct {
 } task;
 
 /* The block ends the life of the array, so all the tasks of a graph share one on the stack. */
-#define LAUNCH(way, kernel, workgroups, ...) \
-  { way(context, kernel, workgroups, (const void *const[]){__VA_ARGS__}); }
+#define LAUNCH(way, kernel, workgroups, ...)       \
+  {                                                \
+    const void *const buffers[] = {__VA_ARGS__};   \
+    way(context, kernel, workgroups, buffers);     \
+  }
 
 /* For work so small that handing it to another core would cost more than it saves. */
 __attribute__((noinline)) static void in_turn(const model_context *context, kernel *kernel,

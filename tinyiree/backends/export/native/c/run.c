@@ -12,6 +12,7 @@
 
 #include "pool.c"
 
+#define MOST_WORKERS 1024
 #define MOST_REPEATS 10000000
 
 typedef struct {
@@ -57,6 +58,7 @@ static void require_ok(model_status status) {
 static void *allocate(size_t size) {
   char *memory = malloc(size + 64);
   if (!memory) fail("there is no memory for %zu bytes", size);
+  prefer_large_pages(memory, size);
   return memory + -(uintptr_t)memory % 64;
 }
 
@@ -137,6 +139,7 @@ int main(int, char **words) {
   int count = function->argument_count + function->result_count;
 
   static pool pool;
+  start_pool(&pool, options.workers); /* first, so that the threads are ready for the first call */
   model_context context = {
       .arena = allocate(MODEL_ARENA_BYTES),
       .scratch = allocate((size_t)MODEL_SCRATCH_BYTES * options.workers),
@@ -150,7 +153,6 @@ int main(int, char **words) {
   for (int n = 0; n < function->argument_count; n++)
     read_file(options.files[n], buffers[n], function->arrays[n]);
 
-  start_pool(&pool, options.workers);
   long calls = options.repeat ? options.repeat : 1;
   double *times = allocate(calls * sizeof *times);
   for (long call = 0; call < calls; call++) {

@@ -1,4 +1,4 @@
-/* The little that `run` needs from an operating system: threads, a clock and the number of cores. */
+/* The little that `run` needs from an operating system: threads, cores, pages and a clock. */
 
 #ifdef _WIN32
 #include <windows.h>
@@ -13,6 +13,8 @@ static inline void give_way(void) { SwitchToThread(); }
 
 static inline int count_cores(void) { return GetActiveProcessorCount(ALL_PROCESSOR_GROUPS); }
 
+static inline void prefer_large_pages(char *, size_t) {}
+
 static inline double milliseconds(void) {
   LARGE_INTEGER ticks, per_second;
   QueryPerformanceCounter(&ticks);
@@ -23,6 +25,7 @@ static inline double milliseconds(void) {
 #else
 #include <pthread.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -44,6 +47,14 @@ static inline int count_cores(void) {
   if (!sched_getaffinity(0, sizeof allowed, &allowed)) return CPU_COUNT(&allowed);
 #endif
   return sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+/* With pages of 4 KiB, a kernel that strides through a large array waits for their addresses. */
+static inline void prefer_large_pages(char *memory, size_t size) {
+#ifdef MADV_HUGEPAGE
+  size_t head = -(uintptr_t)memory % sysconf(_SC_PAGESIZE);
+  if (size >= 1 << 21) madvise(memory + head, size - head, MADV_HUGEPAGE);
+#endif
 }
 
 static inline double milliseconds(void) {
