@@ -1,5 +1,8 @@
 """The page and its runtimes, on a program with several functions, control flow and state."""
 
+import os
+import shutil
+import time
 from urllib.parse import urlencode
 
 import numpy as np
@@ -217,3 +220,22 @@ def test_a_failing_gpu_gives_a_message_and_no_result(visit, folder, message):
         return load().then((model) => model.call("add", new Int8Array(3))).catch(String);
     }"""
     assert message in visit(folder).evaluate(script.replace("FAULT", FAULTS[message]))
+
+
+def test_a_new_export_is_not_mixed_with_the_cached_one(visit, export):
+    def export_constant(value, age):
+        text = f"""func.func @main() -> tensor<2xi32> {{
+          %x = stablehlo.constant dense<[1, {value}]> : tensor<2xi32>
+          return %x : tensor<2xi32>
+        }}"""
+        for file in (folder := export(text)).iterdir():
+            os.utime(file, (time.time() - age,) * 2)  # a browser keeps an old file for longer
+        return folder
+
+    page = visit(folder := export_constant(2, age=10**7))
+    for expected in "2xi32=1 2", "2xi32=1 3":
+        for device in DEVICES:
+            page.get_by_label(device).check()
+            assert results(page) == [expected]
+        shutil.copytree(export_constant(3, age=0), folder, dirs_exist_ok=True)
+        page.reload()

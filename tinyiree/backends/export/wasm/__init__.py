@@ -46,7 +46,7 @@ class Wasm(Platform):
         buffer_bytes = max(_buffer_offsets(each)[-1] for each in model.functions)
         _require_room(model, buffer_bytes)
 
-        description = _describe(model)
+        description = describe(model)
         entry = Template((HERE / "entry.c.jinja").read_text(), trim_blocks=True).render(
             model=model, buffer_bytes=buffer_bytes, **description
         )
@@ -92,7 +92,7 @@ def _require_room(model: Model, buffer_bytes: int) -> None:
             )
 
 
-def _describe(model: Model) -> dict[str, Any]:
+def describe(model: Model) -> dict[str, Any]:
     """All that JavaScript knows of the model. By its checksum, it knows its own `model.wasm`."""
     description = {
         "functions": [_signature(each) for each in model.functions],

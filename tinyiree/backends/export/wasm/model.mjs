@@ -17,6 +17,9 @@ export const ARRAYS = {
   "complex<f32>": Float32Array, "complex<f64>": Float64Array,
 };
 
+/** Of the signatures. The other files of the same export have it too. */
+export const { checksum } = DESCRIPTION;
+
 /** The public functions by name, each as {name, arguments, results}. A tensor is {type, shape}. */
 export const functions = new Map(DESCRIPTION.functions.map((each) => [each.name, each]));
 
@@ -32,7 +35,7 @@ for (const tensor of DESCRIPTION.functions.flatMap((each) => each.arguments)) {
 export async function load(source = new URL("model.wasm", import.meta.url)) {
   const isPlace = typeof source === "string" || source instanceof URL;
   const { instance } = await WebAssembly.instantiate(isPlace ? await read(source) : source);
-  if (instance.exports.checksum?.() !== DESCRIPTION.checksum) {
+  if (instance.exports.checksum?.() !== checksum) {
     throw new Error("model.wasm and model.mjs are from different exports");
   }
   return new Model(instance.exports);
@@ -43,7 +46,7 @@ async function read(place) {
     const { readFile } = await import("node:fs/promises");
     return readFile(/^file:/.test(place) ? new URL(place) : place);
   }
-  const response = await fetch(place);
+  const response = await fetch(place, { cache: "no-cache" }); // never an earlier export's weights
   if (!response.ok) throw new Error(`cannot fetch ${place}: status ${response.status}`);
   return response.arrayBuffer();
 }

@@ -8,14 +8,11 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from tinyiree.backends import DEVICES, backend_for
-from tinyiree.backends.export.model import Constants
+from tinyiree.backends.export.model import lay_out
 from tinyiree.backends.export.platforms import Job, Platform
-from tinyiree.backends.export.wasm import WASM32
+from tinyiree.backends.export.wasm import WASM32, describe
 from tinyiree.errors import Error, UnsupportedError
-from tinyiree.ir.globals import reads, writes
 
 INSTEAD = "the target wasm32 runs in a page too, and needs no WebGPU"
 
@@ -38,35 +35,32 @@ def _write_for_webgpu(job: Job) -> None:
         raise Error(f"the target web needs the device webgpu, which is missing; {INSTEAD}")
     backend: Any = backend_for("webgpu")
     try:
-        interface, executable = job.translate(backend)
+        model = lay_out(*job.translate(backend))
     except UnsupportedError as error:
-        error.note = error.note or INSTEAD
+        error.note = "; ".join(filter(None, [error.note, INSTEAD]))
         raise
 
-    weights = Constants()
-
-    def stored(array: np.ndarray) -> dict[str, int]:
-        return {"offset": weights.add(array), "nbytes": array.nbytes}
-
-    functions = [
-        {
-            "name": function.name,
-            "launches": backend.launches(graph := executable.graphs[function.name]),
-            "constants": [stored(array) for array in graph.constants],
-            "reads": reads(function),
-            "writes": writes(function),
-        }
-        for function in interface.signatures.functions
-    ]
-    state = interface.initial_state()
     plan = {
-        "functions": functions,
-        "globals": [{"name": name, "value": stored(value)} for name, value in state.items()],
-        "weights_bytes": len(weights.data),
+        "checksum": describe(model)["checksum"],
+        "weights_bytes": len(model.constants),
+        "globals": [
+            {"name": each.name, "nbytes": each.type.nbytes, "initial": each.initial}
+            for each in model.globals
+        ],
+        "functions": [
+            {
+                "name": function.name,
+                "reads": [each.name for each in function.reads],
+                "writes": [each.name for each in function.writes],
+                "constants": function.constants,
+                "launches": backend.launches(function.graph),
+            }
+            for function in model.functions
+        ],
     }
     (job.folder / "webgpu.json").write_text(json.dumps(plan), "utf-8")
-    (job.folder / "webgpu.bin").write_bytes(weights.data)
-    sources = "\n// -----\n".join(kernel.text for kernel in executable.kernels)
+    (job.folder / "webgpu.bin").write_bytes(model.constants)
+    sources = "\n// -----\n".join(kernel.text for kernel in model.kernels.values())
     (job.folder / "webgpu.wgsl").write_text(sources, "utf-8")
 
 

@@ -103,12 +103,15 @@ function readAddress() {
 // Running
 
 let worker; // holds the loaded models, and so their state
+const asked = new Set(); // the devices that it has been asked to use
 
 function ask(question) {
   worker ??= new Worker(new URL("worker.js", import.meta.url), { type: "module" });
-  $("#status").textContent = `Running on ${DEVICES.get(question.device)}…`;
+  const doing = asked.has(question.device) ? "Running" : "Loading the program, to run";
+  $("#status").textContent = `${doing} on ${DEVICES.get(question.device)}…`;
+  asked.add(question.device);
   return new Promise((resolve, reject) => {
-    worker.onmessage = ({ data }) => (data.error ? reject(new Error(data.error)) : resolve(data));
+    worker.onmessage = ({ data }) => ("error" in data ? reject(Error(data.error)) : resolve(data));
     worker.onerror = () => reject(new Error("worker.js did not start. Reload the page."));
     worker.postMessage(question);
   });
@@ -121,7 +124,7 @@ async function run() {
   const { results } = functions.get(name);
   results.forEach((type, n) => showTensor(`Result ${n}`, { ...type, data: value[n] }));
 
-  const time = (milliseconds) => (milliseconds < 0.1 ? "under 0.1" : milliseconds.toFixed(1));
+  const time = (taken) => (taken < 0.1 ? "under 0.1" : taken.toFixed(taken < 100 ? 1 : 0));
   const where = DEVICES.get(device) + (adapter ? ` (${adapter})` : "");
   const loading = loadMilliseconds ? `, after ${time(loadMilliseconds)} ms to load` : "";
   const count = results.length === 1 ? "1 result" : `${results.length} results`;
@@ -138,6 +141,7 @@ async function showState() {
 function restart() {
   worker?.terminate();
   worker = undefined;
+  asked.clear();
   setBusy(false);
   clear();
   $("#status").textContent = "Reset. The next call loads the program afresh.";

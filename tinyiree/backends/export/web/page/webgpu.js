@@ -6,7 +6,7 @@
 // The compiler has decided everything, and written it into webgpu.json: for each function, which
 // buffers to make, where in them each array lies (a span), and which kernels to dispatch.
 
-import { ARRAYS, checkArguments, checkGlobal, functions, globals } from "./wasm.js";
+import { ARRAYS, checkArguments, checkGlobal, checksum, functions, globals } from "./wasm.js";
 
 export { ARRAYS, checkArguments, functions, globals };
 
@@ -33,21 +33,22 @@ export async function load() {
     fetchFile("webgpu.bin").then((file) => file.arrayBuffer()),
     fetchFile("webgpu.wgsl").then((file) => file.text()),
   ]);
-  if (weights.byteLength !== plan.weights_bytes) {
-    throw new Error("webgpu.bin has the wrong size. Copy the whole exported folder again.");
+  if (plan.checksum !== checksum || plan.weights_bytes !== weights.byteLength) {
+    const advice = "Copy the whole folder again, and reload without the browser's cache.";
+    throw new Error(`The files are from different exports. ${advice}`);
   }
-  const stored = ({ offset, nbytes }) => new Uint8Array(weights, offset, nbytes);
+  const stored = (offset, nbytes) => new Uint8Array(weights, offset, nbytes);
 
   const model = await gpu.checked(async () => {
     const pipelineOf = gpu.compiler(kernels.split(/^\/\/ -----$/m));
     const state = new Map(), loaded = new Map();
-    for (const { name, value } of plan.globals) {
-      const { nbytes } = value, initial = stored(value).slice();
-      state.set(name, { buffer: gpu.storage(nbytes), offset: 0, nbytes, initial });
+    for (const { name, nbytes, initial } of plan.globals) {
+      const bytes = initial === null ? new Uint8Array(nbytes) : stored(initial, nbytes).slice();
+      state.set(name, { buffer: gpu.storage(nbytes), offset: 0, nbytes, initial: bytes });
     }
     for (const { name, launches, constants, reads, writes } of plan.functions) {
       const prepared = await prepare(gpu, launches, pipelineOf);
-      prepared.constants.forEach((span, n) => gpu.write(span, stored(constants[n])));
+      prepared.constants.forEach((span, n) => gpu.write(span, stored(constants[n], span.nbytes)));
       loaded.set(name, { ...prepared, reads, writes });
     }
     return new Model(gpu, loaded, state);
@@ -56,8 +57,10 @@ export async function load() {
   return model;
 }
 
+/** Asks the host each time: old weights from the cache would fit new kernels, and be wrong. */
 async function fetchFile(name) {
-  const response = await fetch(new URL(name, import.meta.url)).catch(() => null);
+  const url = new URL(name, import.meta.url);
+  const response = await fetch(url, { cache: "no-cache" }).catch(() => null);
   if (response?.ok) return response;
   throw new Error(`cannot fetch ${name}: ${response ? `status ${response.status}` : "no answer"}`);
 }
@@ -197,7 +200,7 @@ class Gpu {
       const scopes = await Promise.allSettled(kinds.map(() => this.#device.popErrorScope()));
       this.#encoder = this.#pass = undefined; // what a failure left unsubmitted
       if (this.#loss !== undefined) {
-        const advice = "Its state is gone. Load the model again, or reset the page.";
+        const advice = "Its state is gone. Reload the page, or call load() again.";
         throw new Error(`The GPU device was lost (${this.#loss}). ${advice}`);
       }
       const fault = scopes.find((scope) => scope.value)?.value ?? outcome.reason;
