@@ -91,7 +91,8 @@ def compile(
     One whose shapes are open is compiled when it is called, for each new signature.
 
     `local-sync` runs on the calling thread. `local-task` uses `workers` threads, by default one for
-    each core. `python` runs the kernels' source without compiling it, for a debugger.
+    each core. `python` runs the kernels' source without compiling it, for a debugger. `webgpu`
+    runs on a GPU.
 
     With `sanitize`, every access is checked at run time, and what the compiler cannot prove safe
     is a warning in place of an error.

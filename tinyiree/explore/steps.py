@@ -10,7 +10,7 @@ from typing import Any, overload
 
 from jinja2 import Environment, PackageLoader
 
-from tinyiree.backends import DEFAULT_DEVICE, backend_for
+from tinyiree.backends import DEFAULT_DEVICE, backend_for, backend_named_after
 from tinyiree.codegen.executable import Executable
 from tinyiree.codegen.generating import generate
 from tinyiree.compiler import compile
@@ -152,7 +152,8 @@ class Steps:
         """The last step's kernels as text, or the error that keeps the compile from ending."""
         if self.error:
             raise self.error
-        return generate(self._last, self.pipeline.target, self._backend.print_kernel)
+        backend = backend_named_after(self.pipeline.target) or self._backend
+        return generate(self._last, self.pipeline.target, backend.print_kernel)
 
     @cached_property
     def program(self) -> Program:

@@ -253,3 +253,13 @@ def test_a_comparison_opens_on_both_sides(visit, layer):
     page.locator(".compared .line").first.click()
     expect(page.locator(".fusion")).to_contain_text("the pass that fuses, did not run")
     expect(visit(comparison, in_notebook=True).locator(".totals")).to_be_visible()
+
+
+def test_a_gpus_kernel_is_shown_as_wgsl_too(visit):
+    trace = tinyiree.trace(
+        samples.load("softmax")[0], pipeline=default_pipeline().for_target("webgpu")
+    )
+    kernel = visit(trace, "#view=kernels").locator("#kernel")
+    expect(kernel.locator(".switcher button")).to_have_text(["Ops", "Python", "WGSL"])
+    kernel.get_by_role("button", name="WGSL").click()
+    expect(kernel).to_contain_text("@compute @workgroup_size(")

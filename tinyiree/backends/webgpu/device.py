@@ -121,13 +121,10 @@ class _Function:
         words = np.array(launches.uniforms, np.uint32)
         uniforms = gpu.buffer(words.nbytes, "UNIFORM")
         gpu.write(uniforms, 0, words)
-        whole = [(buffer, 0, buffer.size) for buffer in self.buffers]
-        self.bind_groups = {
-            each: gpu.bind_group(
-                [(uniforms, *each.uniform), *(whole[n] for n in (ARENA, *each.inputs))]
-            )
-            for each in _dispatches(launches.steps)
-        }
+        self.bind_groups = {}
+        for each in _dispatches(launches.steps):
+            whole = [(self.buffers[n], 0, launches.buffers[n]) for n in (ARENA, *each.inputs)]
+            self.bind_groups[each] = gpu.bind_group([(uniforms, *each.uniform), *whole])
 
     def call(self, arguments: Sequence[Any], abandoned: threading.Event) -> list[GpuArray]:
         self.encoder = self.gpu.device.create_command_encoder()
@@ -142,6 +139,7 @@ class _Function:
         for span, array in copies:
             self.copy(self.buffers[span.buffer], span.offset, array.buffer, 0, span.nbytes)
         self.submit()
+        self.gpu.queue.on_submitted_work_done_sync()  # or calls without results would pile up
         return results
 
     def run(self, steps: Sequence[Step], abandoned: threading.Event) -> None:

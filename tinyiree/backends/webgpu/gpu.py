@@ -104,5 +104,8 @@ class Gpu:
 
     def read(self, buffer: Any, offset: int, nbytes: int) -> np.ndarray:
         """Waits for all that has been submitted."""
-        data = self.queue.read_buffer(buffer, offset, whole_words(nbytes))
+        try:
+            data = self.queue.read_buffer(buffer, offset, whole_words(nbytes))
+        except RuntimeError as error:  # a valid buffer could not be mapped
+            raise Error(LOST) from error
         return np.frombuffer(data, np.uint8, nbytes)

@@ -77,7 +77,7 @@ class Printer:
             case Barrier():
                 yield from (*self.flush(), "workgroupBarrier();")
             case _:
-                raise NotImplementedError(f"WGSL for {type(statement).__name__}")
+                raise NotImplementedError(f"no GPU plan has a {type(statement).__name__}")
 
     def nested(self, header: str, body: Sequence[Statement]) -> Iterator[str]:
         yield from (*self.flush(), f"{header} {{")

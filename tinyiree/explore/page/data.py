@@ -197,14 +197,12 @@ def _executable(trace: Steps, last: Listing, came_from: Origins, texts: Texts) -
 
 def _kernels(trace: Steps, texts: Texts) -> tuple[Executable, list[Json]]:
     """Each kernel as Python, and beside that as machine code or, on a GPU, as WGSL."""
-    target = trace.pipeline.target
-    if (gpu := backend_named_after(target)) is None:
-        executable = trace._generate()
-        others = [_machine_code(trace, kernel) for kernel in executable.kernels]
+    executable = trace._generate()
+    if backend_named_after(executable.target):
+        others = [{"wgsl": texts.lines(kernel.text, texts.wgsl)} for kernel in executable.kernels]
+        executable = generate(trace._last, executable.target, python_source.print_kernel)
     else:
-        executable = generate(trace._last, target, python_source.print_kernel)
-        shaders = generate(trace._last, target, gpu.print_kernel).kernels
-        others = [{"wgsl": texts.lines(kernel.text, texts.wgsl)} for kernel in shaders]
+        others = [_machine_code(trace, kernel) for kernel in executable.kernels]
     return executable, [_kernel(k, texts) | other for k, other in zip(executable.kernels, others)]
 
 

@@ -28,7 +28,8 @@ fn exact_product(a: f32, b: f32) -> Pair {
     let product = pinned(a * b);
     let p = halves(a);
     let q = halves(b);
-    return Pair(product, pinned(pinned(pinned(p.x * q.x - product) + p.x * q.y) + p.y * q.x) + p.y * q.y);
+    let lost = pinned(pinned(pinned(p.x * q.x - product) + p.x * q.y) + p.y * q.x);
+    return Pair(product, lost + p.y * q.y);
 }
 
 fn add_pairs(a: Pair, b: Pair) -> Pair { return exact_sum(a.x, b.x) + Pair(0.0, a.y + b.y); }
@@ -50,7 +51,8 @@ fn log_as_pair(x: f32) -> Pair {
     let z = square.x;
     let tail = z * (1.0 / 5 + z * (1.0 / 7 + z * (1.0 / 9 + z * (1.0 / 11 + z / 13))));
     let series = multiply_pairs(multiply_pairs(s, square), add_pairs(THIRD, Pair(tail, 0.0)));
-    return add_pairs(multiply_pairs(Pair(f32(exponent(x) + top), 0.0), LOG_2), 2.0 * add_pairs(s, series));
+    let n = Pair(f32(exponent(x) + top), 0.0);
+    return add_pairs(multiply_pairs(n, LOG_2), 2.0 * add_pairs(s, series));
 }
 
 // exp(n log(2) + r) = 2^n (1 + r + r^2/2 + ...)
@@ -60,7 +62,8 @@ fn exp_of_pair(t: Pair) -> f32 {
     let difference = add_pairs(t, multiply_pairs(Pair(-n, 0.0), LOG_2));
     let reduced = exact_sum(difference.x, difference.y);
     let r = reduced.x;
-    let tail = 1.0 / 6 + r * (1.0 / 24 + r * (1.0 / 120 + r * (1.0 / 720 + r * (1.0 / 5040 + r / 40320))));
+    let far = 1.0 / 720 + r * (1.0 / 5040 + r / 40320);
+    let tail = 1.0 / 6 + r * (1.0 / 24 + r * (1.0 / 120 + r * far));
     let higher = add_pairs(0.5 * multiply_pairs(reduced, reduced), Pair(r * r * r * tail, 0.0));
     let sum = add_pairs(add_pairs(Pair(1.0, 0.0), reduced), higher);
     return scaled(sum.x + sum.y, i32(n));
@@ -70,7 +73,7 @@ fn exp_of_pair(t: Pair) -> f32 {
 fn power_f32(x: f32, y: f32) -> f32 {
     if is_zero(y) | equal(x, 1.0) { return 1.0; }
     if is_nan(x) | is_nan(y) { return nan(); }
-    let n = select(y, negated_if(has_sign(y), 0x1p40), less(0x1p40, abs(y)));  // as good as infinite
+    let n = maximum_f32(-0x1p40, minimum_f32(y, 0x1p40));  // which is as good as infinite
     let is_whole = floor(n) == n;
     let is_negated = has_sign(x) & is_whole & (floor(0.5 * n) != 0.5 * n);
     if is_zero(x) | is_infinite(x) {
@@ -87,7 +90,10 @@ fn cbrt_f32(x: f32) -> f32 {
 
 // 32 bits of 2 / pi, from the nth on. The table starts 32 bits before the point.
 fn two_over_pi(n: u32) -> u32 {
-    var words = array(0u, 0xa2f9836eu, 0x4e441529u, 0xfc2757d1u, 0xf534ddc0u, 0xdb629599u, 0x3c439041u, 0xfe5163abu);
+    var words = array(
+        0x00000000u, 0xa2f9836eu, 0x4e441529u, 0xfc2757d1u,
+        0xf534ddc0u, 0xdb629599u, 0x3c439041u, 0xfe5163abu,
+    );
     return left_long(Long(words[n / 32u + 1u], words[n / 32u]), n % 32u).y;
 }
 
@@ -107,9 +113,12 @@ fn sine_and_cosine(x: f32) -> vec2<f32> {
     }
     let z = r * r;
     let sine = r - r * z * (1.0 / 6 - z * (1.0 / 120 - z * (1.0 / 5040 - z / 362880)));
-    let cosine = 1.0 - z * (0.5 - z * (1.0 / 24 - z * (1.0 / 720 - z * (1.0 / 40320 - z / 3628800))));
+    let tail = 1.0 / 720 - z * (1.0 / 40320 - z / 3628800);
+    let cosine = 1.0 - z * (0.5 - z * (1.0 / 24 - z * tail));
     let turned = select(vec2(sine, cosine), vec2(cosine, -sine), (quarters & 1u) != 0u);
-    return vec2(negated_if((quarters >= 2u) != has_sign(x), turned.x), negated_if(quarters >= 2u, turned.y));
+    let is_past_half = quarters >= 2u;
+    let signed_sine = negated_if(is_past_half != has_sign(x), turned.x);
+    return vec2(signed_sine, negated_if(is_past_half, turned.y));
 }
 
 fn sin_f32(x: f32) -> f32 { return sine_and_cosine(x).x; }
@@ -139,7 +148,7 @@ fn atan2_f32(y: f32, x: f32) -> f32 {
     return negated_if(has_sign(y), select(angle, PI - angle, has_sign(x)));
 }
 
-// A step of long division. The state is the remainder so far, and how many zeros are left to bring down.
+// A step of long division. The state is the remainder, and how many zeros are still to come down.
 fn bring_down_8(state: vec2<u32>, divisor: u32) -> vec2<u32> {
     let count = min(state.y, 8u);
     return vec2((state.x << count) % divisor, state.y - count);
@@ -167,19 +176,26 @@ fn log_of_size(x: f32) -> f32 {
     return pair.x + pair.y;
 }
 
-// Stirling's series, or else Taylor's around 2, which Gamma(x + 1) = x Gamma(x) leads to.
+// Taylor's series of lgamma(2 + t). The coefficient of (-t)^k is (zeta(k) - 1) / k.
+fn lgamma_near_two(t: f32) -> f32 {
+    let farthest = 9.945751e-5 - t * (4.4926237e-5 - t * 2.0507212e-5);
+    let far = 0.0011927539 - t * (0.00050966954 - t * (0.00022315476 - t * farthest));
+    let near = 0.020580808 - t * (0.007385551 - t * (0.0028905103 - t * far));
+    return t * (0.42278433 + t * (0.32246703 - t * (0.0673523 - t * near)));
+}
+
+// Stirling's series for a large x. Gamma(x + 1) = x Gamma(x) leads from a small one to near 2.
 fn lgamma_of_positive(x: f32) -> f32 {
     let n = round(x);
-    let logarithm = log_of_size(select(
-        select(x, x * (x + 1.0), n == 0.0), select(x - 1.0, (x - 1.0) * (x - 2.0), n == 4.0), n == 3.0 || n == 4.0));
-    if n > 4.0 {
-        let z = 1.0 / x / x;
-        return (x - 0.5) * (logarithm - 1.0) + 0.41893853 + (1.0 / 12 - z * (1.0 / 360 - z / 1260)) / x;
-    }
-    let t = x - n;
-    let far = 0.00050966954 + t * (-0.00022315476 + t * (9.945751e-5 + t * (-4.4926237e-5 + t * 2.0507212e-5)));
-    let near = -0.06735230 + t * (0.020580808 + t * (-0.007385551 + t * (0.0028905103 + t * (-0.001192754 + t * far))));
-    return t * (0.42278433 + t * (0.32246703 + t * near)) + sign(n - 2.0) * logarithm;
+    var factors = x;
+    if n == 0.0 { factors = x * (x + 1.0); }
+    if n == 3.0 { factors = x - 1.0; }
+    if n == 4.0 { factors = (x - 1.0) * (x - 2.0); }
+    let logarithm = log_of_size(factors);
+    if n <= 4.0 { return lgamma_near_two(x - n) + sign(n - 2.0) * logarithm; }
+    let z = 1.0 / x / x;
+    let series = (1.0 / 12 - z * (1.0 / 360 - z / 1260)) / x;
+    return (x - 0.5) * (logarithm - 1.0) + 0.41893853 + series;  // log(2 pi) / 2 - 1 / 2
 }
 
 // Gamma(x) Gamma(-x) = -pi / (x sin(pi x))

@@ -61,7 +61,10 @@ fn right_u64(a: Long, n: u32) -> Long {
     return select(Long((a.x >> n) | carried, a.y >> n), Long(a.y >> n, 0u), n >= 32u);
 }
 
-fn right_i64(a: Long, n: u32) -> Long { return select(right_u64(a, n), ~right_u64(~a, n), is_negative(a)); }
+fn right_i64(a: Long, n: u32) -> Long {
+    let sign = Long(u32(i32(a.y) >> 31u));  // in all 64 bits
+    return right_u64(a ^ sign, n) ^ sign;
+}
 
 // Keeps the top 32 bits. The last of those says whether any were lost, so that it rounds right.
 fn f32_from_u64(a: Long) -> f32 {
@@ -70,7 +73,9 @@ fn f32_from_u64(a: Long) -> f32 {
     return scaled(f32(top.x | u32(any(left_long(top, lost) != a))), i32(lost));
 }
 
-fn f32_from_i64(a: Long) -> f32 { return negated_if(is_negative(a), f32_from_u64(absolute_i64(a))); }
+fn f32_from_i64(a: Long) -> f32 {
+    return negated_if(is_negative(a), f32_from_u64(absolute_i64(a)));
+}
 
 // Truncates a float that fits.
 fn long_from_f32(x: f32) -> Long {
