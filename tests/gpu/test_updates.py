@@ -78,10 +78,12 @@ def test_invocations_share_an_update(name):
     ("text", "remark"),
     [
         (scatter(3, 2, 27), "gets its updates in 4 parts"),
+        (scatter(5, 7, 3, "i8"), "is updated in 32 bits"),
+        (update("5x7", "2x3", "i1"), "is updated in 32 bits"),
         (sort("21", 0), "is sorted in 15 steps"),
         (sort("2x7x3", 1), "is sorted in 6 steps"),
     ],
-    ids=["scatter", "row", "middle"],
+    ids=["scatter", "packed scatter", "packed update", "row", "middle"],
 )
 def test_a_long_one_is_split(text, remark, monkeypatch):
     assert remarks("split-updates", text) == ""
@@ -96,7 +98,7 @@ def test_a_long_one_is_split(text, remark, monkeypatch):
     "text",
     [
         update("3000x3000", "2000x2000"),
-        update("1x9000001", "1x5000001", "i8"),
+        update("3x9000001", "2x5000001", "i8"),
         scatter(50000, 64, 200000),
         sort("70000", 0),
         pooling_gradient(32, 112),

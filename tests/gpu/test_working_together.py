@@ -131,6 +131,16 @@ def test_each_choice_has_a_remark_and_is_right(name, text, remark):
     check(text)
 
 
+def test_no_border_is_left_to_one_invocation():
+    body = """%0 = stablehlo.dot_general %x, %x, contracting_dims = [1] x [0] : (T, T) -> T
+        %y = stablehlo.pad %0, %start, low = [1, 1], high = [1, 1], interior = [0, 0]
+            : (T, <f32>) -> <10x10xf32>""".replace("T", "<8x8xf32>")
+    text = program("%x: <8x8xf32>, %start: <f32>", "<10x10xf32>", body)
+    assert [kernel.invocations for kernel in kernels(text)] == [4, 16]
+    assert "fill the whole border" in remarks("form-dispatches", text)
+    check(text)
+
+
 def test_the_bytes_that_a_matmul_reads():
     """The figures of docs/performance.md. Each side of a square reads all its terms once."""
     n, text = 1024, matmul(1024, 1024, 1024)

@@ -62,9 +62,8 @@ def _update(elements: Elements, op: Operation, outputs: Outputs, me: Invocation)
         return updates.update_own_box(elements, op, [buffer for buffer, _ in outputs], me)
     for (buffer, _), operand in zip(outputs, op.operands):
         if elements.buffers.get(operand) is not buffer:
-            _fill(
-                elements, [(buffer, operand)], _stretch(elements.nest, operand.shape, operand.size)
-            )
+            offsets = _stretch(elements.nest, operand.shape, operand.size)
+            _fill(elements, [(buffer, operand)], offsets)
     elements.nest.location = op.location
     TEMPLATES[op.name](elements, op, [buffer for buffer, _ in outputs])
 

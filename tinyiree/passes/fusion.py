@@ -150,21 +150,17 @@ class Fusion:
             )
         if max(len(group.members) + len(other.members), self._chain(op)) > MOST_OPS:
             return f"whose dispatch would have more than {MOST_OPS} ops"
+        if current().is_gpu and _has_border([*group.members, *other.members]):
+            return "since one invocation would have to fill the whole border"
 
         # Both walk their elements in step: a bias after a matmul, or the parts of a softmax.
         in_step = {Access.SAME, Access.ROW} if other.loops.row > 1 else {Access.SAME}
         per_row = all(v.size == other.loops.size for v, access in reads if access == Access.ROW)
         if accesses <= in_step and per_row and (loops := group.loops.join(other.loops)):
             return loops
-        # A contraction can write straight into the middle of a larger buffer. One workgroup then
-        # fills the border, which a GPU would wait long for.
+        # A contraction can write straight into the middle of a larger buffer.
         is_contraction = other.loops.root and other.loops.root.name in CONTRACTIONS
-        if (
-            is_contraction
-            and only_adds_border(op)
-            and group.members == [op]
-            and not current().is_gpu
-        ):
+        if is_contraction and only_adds_border(op) and group.members == [op]:
             middle = list(self._trace(op.operands[0], Access.SAME))
             is_whole = middle == [(value, Access.SAME) for value, _ in reads]
             if is_whole and op.operands[0].size == other.loops.size:
@@ -178,6 +174,10 @@ class Fusion:
         if accesses <= {Access.SAME, Access.ONCE}:
             return "since the two need different loops"
         return "whose elements would be computed more than once"
+
+
+def _has_border(members: list[Operation]) -> bool:
+    return any(op.name in CONTRACTIONS for op in members) and any(map(only_adds_border, members))
 
 
 def _apart(op: Operation) -> str:

@@ -4,7 +4,7 @@
 that collide apply in the same order on every run.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 
@@ -15,7 +15,7 @@ from tinyiree.codegen.loops import Buffer
 from tinyiree.codegen.nest import Nest
 from tinyiree.codegen.views import clamped_starts, index_component
 from tinyiree.ir.core import Operation
-from tinyiree.passes.gpu.boxes import window_shape
+from tinyiree.passes.gpu.boxes import update_axes
 
 
 @dataclass
@@ -26,7 +26,7 @@ class Overlap:
     me: Invocation
     loops: ExitStack
     target: dict[int, Index] = field(default_factory=dict)  # the element, in the result
-    is_empty: bool = False
+    is_empty: bool = False  # a constant index is out of range
 
     def along(self, d: int, start: Index, size: int) -> Index:
         """Loops over the shorter of the two, masked by the other. Gives the place in the window."""
@@ -44,9 +44,9 @@ class Overlap:
         self.is_empty |= not (overlaps and exists)
         return offset
 
-    def targets(self) -> Iterator[list[Index]]:
-        if not self.is_empty:
-            yield [self.target[d] for d in range(len(self.target))]
+    @property
+    def element(self) -> list[Index]:
+        return [self.target[d] for d in range(len(self.target))]
 
 
 def update_own_box(
@@ -70,8 +70,7 @@ def _update_slice(
     operand, update, *starts = op.operands
     corner = clamped_starts(elements, starts, operand.shape, update.shape)
     index = [overlap.along(d, corner[d], size) for d, size in enumerate(update.shape)]
-    for target in overlap.targets():
-        elements.store(outputs[0], operand, target, elements.at(update, index))
+    elements.store(outputs[0], operand, overlap.element, elements.at(update, index))
 
 
 def _scatter(
@@ -79,34 +78,30 @@ def _scatter(
 ) -> None:
     nest, shape, vector = elements.nest, op.result.shape, op["index_vector_dim"]
     indices, *updates = op.operands[len(op.results) :]
-    box, sizes = updates[0].shape, window_shape(op)
-    batch = [axis for axis in range(len(box)) if axis not in op["update_window_dims"]]
-    # For each dimension of the result, the axis of the updates that runs along it, if any does.
-    pairs = zip(op["input_batching_dims"], op["scatter_indices_batching_dims"])
-    axes = {d: batch[paired - (paired > vector)] for d, paired in pairs}
-    spanned = [d for d in range(len(shape)) if d not in (*op["inserted_window_dims"], *axes)]
-    axes.update(zip(spanned, op["update_window_dims"]))
+    block, axes, moving = updates[0].shape, update_axes(op), op["scatter_dims_to_operand_dims"]
+    batch = [axis for axis in range(len(block)) if axis not in op["update_window_dims"]]
+    index: dict[int, Index] = {}  # the element, in the updates
 
-    # Where windows do not move, a box meets the same part of each.
-    moving, index = op["scatter_dims_to_operand_dims"], {}
+    def meet(d: int, start: Index) -> None:
+        if d in axes and axes[d] not in index:
+            index[axes[d]] = overlap.along(d, start, block[axes[d]])
+        else:  # the window is one element here, or a loop goes through it already
+            overlap.along(d, start + index[axes[d]] if d in axes else start, 1)
+
     for d in range(len(shape)):
-        if d not in moving:
-            index[axes.get(d)] = overlap.along(d, Index(), sizes[d])
+        if d not in moving:  # the box meets the same part of every window
+            meet(d, Index())
     # Updates apply in row-major order, so all axes up to the last that lists windows get loops.
-    last = max((axis for axis in batch if axis not in index and box[axis] > 1), default=-1)
-    for axis, size in enumerate(box):
+    last = max((axis for axis in batch if axis not in index and block[axis] > 1), default=-1)
+    for axis, size in enumerate(block):
         if axis not in index and (axis <= last or axis in batch):
             index[axis] = overlap.loops.enter_context(nest.loop("update", 0, size))
     for number, d in enumerate(moving):
-        component = index_component(elements, indices, [index[a] for a in batch], vector, number)
-        start = nest.clamped(component, -shape[d], shape[d])  # what was outside stays outside
-        if d in axes and axes[d] in index:
-            overlap.along(d, start + index[axes[d]], 1)
-        else:
-            index[axes.get(d)] = overlap.along(d, start, sizes[d])
+        start = index_component(elements, indices, [index[a] for a in batch], vector, number)
+        meet(d, nest.clamped(start, -shape[d], shape[d]))  # what was outside stays outside
 
-    for target in overlap.targets():
-        old = [elements.reload(*pair, target) for pair in zip(outputs, op.results)]
-        new = [elements.at(each, [index[axis] for axis in range(len(box))]) for each in updates]
+    if not overlap.is_empty:
+        old = [elements.reload(*pair, overlap.element) for pair in zip(outputs, op.results)]
+        new = [elements.at(each, [index[axis] for axis in range(len(block))]) for each in updates]
         for output, result, x in zip(outputs, op.results, elements.apply(op.regions[0], old + new)):
-            elements.store(output, result, target, x)
+            elements.store(output, result, overlap.element, x)

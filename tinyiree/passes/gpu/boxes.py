@@ -10,19 +10,22 @@ from tinyiree.passes.gpu.words import cuts_a_word, per_word
 LARGEST_BOX = 1024
 
 
+def update_axes(op: Operation) -> dict[int, int]:
+    """The dimensions of a scatter's result that an axis of its updates runs along, with that axis."""
+    windows, vector = op["update_window_dims"], op["index_vector_dim"]
+    others = [axis for axis in range(op.operands[-1].rank) if axis not in windows]
+    pairs = zip(op["input_batching_dims"], op["scatter_indices_batching_dims"])
+    batches = {d: others[paired - (paired > vector)] for d, paired in pairs}
+    spanned = [d for d in range(op.result.rank) if d not in (*op["inserted_window_dims"], *batches)]
+    return batches | dict(zip(spanned, windows))
+
+
 def window_shape(op: Operation) -> tuple[int, ...]:
-    """How far one window reaches along each dimension of the result. A batch counts as one."""
+    """How far one window reaches along each dimension of the result. It spans a whole batch."""
     if op.name == "stablehlo.dynamic_update_slice":
         return op.operands[1].shape
-    sizes = (op.operands[-1].shape[d] for d in op["update_window_dims"])
-    return tuple(
-        extent
-        if d in op["input_batching_dims"]
-        else 1
-        if d in op["inserted_window_dims"]
-        else next(sizes)
-        for d, extent in enumerate(op.result.shape)
-    )
+    axes, updates = update_axes(op), op.operands[-1]
+    return tuple(updates.shape[axes[d]] if d in axes else 1 for d in range(op.result.rank))
 
 
 def box_to_own(op: Operation) -> tuple[int, ...]:

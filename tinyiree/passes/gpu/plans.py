@@ -30,9 +30,8 @@ def plan_for_gpu(body: Region) -> Plan:
                 return plan
             return shared_out(plan, root.result.shape, box_to_own(root))
         case Kind.ROWS, Operation() as root:
-            return shared_out(
-                plan, (root.result.size,), (min(per_word(body.results), root.result.size),)
-            )
+            rows = min(per_word(body.results), root.result.size)  # enough to fill a word
+            return shared_out(plan, (root.result.size,), (rows,))
         case Kind.CONTRACTION, Operation() as root:
             if (squares := plan_squares(plan, root)) and not shares_a_word(squares, body):
                 return squares

@@ -1,13 +1,15 @@
-"""split-updates: cut a sort or a scatter that one invocation would take too long over."""
+"""split-updates: cut up a sort, scatter or update that is too long for one invocation."""
 
 import math
 from collections.abc import Sequence
 
 from tinyiree.ir import Builder, Module, Operation, TensorType, Value, remark, rewrite
-from tinyiree.ir.types import I32
+from tinyiree.ir.queries import UPDATES
+from tinyiree.ir.types import F32, I32, kind
 from tinyiree.passes.decompose.notation import Tensor, iota, where
 from tinyiree.passes.decompose.regions import apply_to_all
 from tinyiree.passes.gpu.boxes import box_to_own, window_shape
+from tinyiree.passes.gpu.words import per_word
 from tinyiree.target import current
 
 MOST_COMPARISONS, MOST_UPDATES = 1024, 4096  # for one invocation, in one kernel
@@ -23,8 +25,13 @@ def split_updates(module: Module) -> Module:
     """
 
     def rule(op: Operation, builder: Builder) -> Sequence[Value] | None:
-        split = {"stablehlo.sort": split_sort, "stablehlo.scatter": split_scatter}.get(op.name)
-        return split(op, builder) if split and op.result.size else None
+        if op.name not in UPDATES or not op.result.size:
+            return None
+        if op.name == "stablehlo.sort":
+            return split_sort(op, builder)
+        if per_word(op.results) > 1 and math.prod(box_to_own(op)) > MOST_UPDATES:
+            return unpack(op, builder)
+        return split_scatter(op, builder) if op.name == "stablehlo.scatter" else None
 
     return rewrite(module, rule, repeat=True) if current().is_gpu else module
 
@@ -65,6 +72,24 @@ def take(x: Tensor, axis: int, positions: Tensor) -> Tensor:
         index_vector_dim=1,
         slice_sizes=[1 if d == axis else size for d, size in enumerate(x.shape)],
     )
+
+
+def unpack(op: Operation, builder: Builder) -> Sequence[Value]:
+    """Where rows end inside a word, a box is several whole rows. In 32 bits, it can be small."""
+    remark(op, f"split: {op.result} is updated in 32 bits, since its rows end inside a word")
+
+    def widened(builder: Builder, x: Value) -> Value:
+        return x if per_word([x]) == 1 else builder.convert(x, F32 if kind(x.dtype) == "f" else I32)
+
+    def combine(inner: Builder, *wide: Value) -> list[Value]:
+        narrow = [inner.convert(x, like.dtype) for x, like in zip(wide, op.regions[0].arguments)]
+        return [widened(inner, x) for x in inner.inline(op.regions[0], narrow)]
+
+    operands = [widened(builder, operand) for operand in op.operands]
+    types = [TensorType((), each.dtype) for each in operands[: len(op.results)]]
+    regions = [builder.region(types * 2, combine) for _ in op.regions]
+    results = builder.ops(op.name, *operands, regions=regions, **op.attributes)
+    return [builder.convert(x, like.dtype) for x, like in zip(results, op.results)]
 
 
 def split_scatter(op: Operation, builder: Builder) -> Sequence[Value] | None:
