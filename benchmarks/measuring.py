@@ -16,7 +16,7 @@ class Wrong(Exception):
     """An engine's results differ from the expected ones."""
 
 
-def compare(results: Arrays, expected: Arrays) -> float:
+def compare(results: Arrays, expected: Arrays, tolerance: float = TOLERANCE) -> float:
     """The largest relative error of any output. Raises Wrong if any output is off."""
     if len(results) != len(expected):
         raise Wrong(f"{len(results)} outputs, not {len(expected)}")
@@ -29,16 +29,16 @@ def compare(results: Arrays, expected: Arrays) -> float:
         if want.dtype.kind in "biu":
             raise Wrong(f"output {i} differs in {np.sum(got != want)} of {want.size} integers")
         error = float(np.abs(got - want).max()) / (float(np.abs(want).max()) or 1.0)
-        if not error <= TOLERANCE:  # NaN too
+        if not error <= tolerance:  # NaN too
             raise Wrong(f"output {i} is off by {error:.1e} of its scale")
         worst = max(worst, error)
     return worst
 
 
-def median_seconds(call: Call) -> float:
+def median_seconds(call: Call, seconds: float = ROUND_SECONDS) -> float:
     """The median time of a call, over one round."""
     call()
-    times, end = [], time.perf_counter() + ROUND_SECONDS
+    times, end = [], time.perf_counter() + seconds
     while (start := time.perf_counter()) < end or len(times) < ROUND_CALLS:
         call()
         times.append(time.perf_counter() - start)
