@@ -126,7 +126,8 @@ def profile(device: Device, function: str, arguments: Sequence[np.ndarray]) -> P
             if runs := int(count) // task.workgroups:
                 kernel, seconds = kernels[task.kernel], max(float(nanoseconds), 1) / 1e9
                 location = task.origin if isinstance(task.origin, Location) else None
-                work = runs * kernel.operations, runs * kernel.bytes_moved
+                counted = runs if kernel.dispatch else 0  # a fused loop does not count its trips
+                work = counted * kernel.operations, counted * kernel.bytes_moved
                 yield DispatchProfile(kernel.name, location, runs, seconds, *work, number)
 
     return Profile(float(np.median(times)), tuple(dispatches()))

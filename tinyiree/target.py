@@ -49,6 +49,10 @@ class Target:
     def has(self, feature: str) -> bool:
         return f"+{feature}" in self.features.split(",")
 
+    @property
+    def has_slow_subnormals(self) -> bool:
+        return self.triple.startswith("x86_64")
+
     def lanes(self, dtype: np.dtype) -> int:
         """Elements in one vector. Narrow types count as 32 bits, in which most sums are kept."""
         return self.vector_bytes // max(4, min(8, dtype.itemsize))

@@ -55,7 +55,7 @@ def test_any_plan_that_covers_the_result_gives_it(plan):
         (NEGATE, flat(60, 4), "the tile must be a single point"),
         (NEGATE, flat(12001), "cannot prove that kernel .* stays in bounds"),
         (SCALAR, flat(2), "cannot share out the 1 elements"),
-        (UPDATE, flat(8), "works in order"),
+        (UPDATE, flat(8) | {"workgroup": (4,)}, "works in order"),
     ],
 )
 def test_a_wrong_plan_is_a_located_error(text, plan, message):

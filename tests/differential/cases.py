@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import tinyiree
+from tests.differential.cliffs import extend as extend_with_cliffs
 from tests.differential.draft import Draft
 from tests.differential.families import extend
 from tinyiree.backends import backend_for
@@ -25,7 +26,9 @@ OPTIONAL_PASSES = [
     "split-reductions",
     "pack-operands",
     "simplify-packed",
+    "update-in-place",
     "hoist-invariants",
+    "fuse-loops",
     "form-dispatches",
 ]
 GPU_PASSES = ["reduce-in-trees", "stage-operands", "coalesce-accesses"]
@@ -43,11 +46,11 @@ class Case:
         return f"// on {self.device}, without {self.without}, sanitize={self.sanitize}\n{self.text}"
 
 
-def draw_case(random, for_xla=False, narrow=False, device=None):
+def draw_case(random, for_xla=False, narrow=False, device=None, cliffs=False):
     """Without a `device`, the program is for one of the CPU's."""
     missing = backend_for(device).target.missing_types if device else ()
     draft = Draft(random, for_xla, narrow, tuple(ELEMENT_TYPES[name] for name in missing))
-    extend(draft, random.randint(1, 7))
+    extend_with_cliffs(draft) if cliffs else extend(draft, random.randint(1, 7))
     last = draft.any()
     used = {value for op in draft.builder.operations for value in op.inputs}
     results = [v for v in draft.values if draft.chance(0.1 if v in used else 0.8)]

@@ -14,12 +14,12 @@ import tinyiree
 from tests.differential.cases import assert_equal, check_kernels, draw_case, run_xla
 
 
-def run(seeds, xla=False, narrow=False, device=None):
+def run(seeds, xla=False, narrow=False, device=None, cliffs=False):
     """How many programs were compared, and the seeds of those that failed."""
     # Native code runs in a second process, so that a crash does not end the run.
     worker, compared, failed = ProcessPoolExecutor(1, get_context("spawn")), 0, []
     for seed in seeds:
-        case = draw_case(Random(seed), xla, narrow, device)
+        case = draw_case(Random(seed), xla, narrow, device, cliffs)
         try:
             if not xla:
                 worker.submit(check_kernels, case).result()
@@ -46,9 +46,10 @@ def main():
     parser.add_argument("--xla", action="store_true", help="compare the interpreter with XLA")
     parser.add_argument("--narrow", action="store_true", help="mostly quantized types, and i4")
     parser.add_argument("--device", help="such as webgpu; by default, those of the CPU")
+    parser.add_argument("--cliffs", action="store_true", help="long sorts, nested loops and such")
     options = parser.parse_args()
     seeds = range(options.seed, options.seed + options.count)
-    compared, failed = run(seeds, options.xla, options.narrow, options.device)
+    compared, failed = run(seeds, options.xla, options.narrow, options.device, options.cliffs)
     print(f"{compared} of {options.count} programs compared, {len(failed)} failed:", failed)
     return bool(failed)
 

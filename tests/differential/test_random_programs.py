@@ -56,3 +56,12 @@ def test_the_comparison_is_exact():
     for wrong in np.nextafter(x, 2), np.nan_to_num(x), x.astype(np.float64), x[None]:
         with pytest.raises(AssertionError):
             assert_equal(wrong, x)
+
+
+def test_kernels_agree_where_special_rules_fire():
+    assert run(range(8), cliffs=True) == (8, [])
+
+
+@pytest.mark.slow
+def test_kernels_agree_on_more_programs_where_special_rules_fire():
+    assert run(range(8, 50), cliffs=True) == (42, [])

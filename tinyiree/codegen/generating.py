@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain, groupby
 
 import numpy as np
 
 from tinyiree.codegen import bounds
 from tinyiree.codegen.executable import Access, Executable, PrintedKernel
+from tinyiree.codegen.fused_loops import loop_parameters, lower_loop
 from tinyiree.codegen.gpu import barriers
 from tinyiree.codegen.gpu.counting import refuse_long_loops
 from tinyiree.codegen.loops import Kernel
@@ -17,13 +19,20 @@ from tinyiree.codegen.python_source import identifier
 from tinyiree.errors import Error, MissingPassError, UnsupportedError
 from tinyiree.ir import Function, Module, Operation, Region, Value
 from tinyiree.ir.lowered import require_lowered
-from tinyiree.ir.memory import aligned, arena_range, inputs_and_outputs, kernel_parameters
+from tinyiree.ir.memory import (
+    aligned,
+    arena_range,
+    inputs_and_outputs,
+    is_fused_loop,
+    kernel_parameters,
+)
 from tinyiree.ir.queries import CONTROL_FLOW
 from tinyiree.ir.signatures import SHARES_WEIGHTS
 from tinyiree.ir.types import ELEMENT_NAMES
 from tinyiree.passes.costs import bytes_moved, operation_count
 from tinyiree.passes.pipeline import refuse
 from tinyiree.passes.reproducer import opt_command, reproducible
+from tinyiree.passes.tile_dispatches import LONGEST_WORKGROUP
 from tinyiree.runtime.graph import Array, Case, Graph, Place, Run, Step, Task, While
 from tinyiree.target import Target, current, targeting
 
@@ -90,6 +99,10 @@ class _Generator:
                 yield Run(tuple(self.task(op, positions) for op in ops))
                 continue
             for op in ops:
+                if is_fused_loop(op):
+                    flag = self.place(op.regions[0].results[0], op)
+                    yield While((Run((self.loop_task(op),)),), flag, ())
+                    continue
                 if name not in ("stream.while", "stream.case"):
                     raise self.not_lowered(op)
                 regions = tuple(tuple(self.steps(inner)) for inner in op.regions)
@@ -130,23 +143,44 @@ class _Generator:
             op.location,
         )
 
+    def loop_task(self, loop: Operation) -> Task:
+        """The loop runs until it ends or has made its trips. Its flag then says which."""
+        body = Region((), (loop,), ())
+        functions = [
+            self.module[op["callee"]] for op in body.walk() if op.name == "stream.dispatch"
+        ]
+        name = f"loop_{len(self.kernels)}"
+        self.kernels.append(
+            self.printed(name, functions, partial(lower_loop, self.module, loop, name))
+        )
+        places = tuple(self.place(value, loop) for value in loop_parameters(loop))
+        return Task(len(self.kernels) - 1, places, 1, LONGEST_WORKGROUP, (), loop.location)
+
     def kernel(self, function: Function, in_place: dict[int, int]) -> PrintedKernel:
-        require_lowered(function.body.walk())
-        _refuse_missing_types(function, current())
-        try:
-            kernel = lower(function, in_place)
-        except RecursionError:
-            raise Error(
-                f"@{function.name} has too many ops for one kernel", function.location
-            ) from None
         self.variants[function.name] += 1  # one for each way in which it overwrites its inputs
-        if self.variants[function.name] > 1:
-            kernel = replace(kernel, name=f"{kernel.name}_v{self.variants[function.name]}")
+        variant = self.variants[function.name]
+        name = function.name if variant == 1 else f"{function.name}_v{variant}"
+        printed = self.printed(name, [function], partial(lower, function, in_place))
+        first_output = len(function.body.arguments) - len(in_place)
+        outputs = [n for n in range(len(function.body.results)) if n not in in_place.values()]
+        return replace(
+            printed, dispatch=function.name, outputs=tuple(first_output + n for n in outputs)
+        )
+
+    def printed(
+        self, name: str, functions: list[Function], make: Callable[[], Kernel]
+    ) -> PrintedKernel:
+        """Makes the loop nest of these dispatches, proves it safe and prints it."""
+        for function in functions:
+            require_lowered(function.body.walk())
+            _refuse_missing_types(function, current())
+        try:
+            kernel = replace(make(), name=name)
+        except RecursionError:
+            raise Error(f"@{name} has too many ops for one kernel", functions[0].location) from None
         for fault in chain(bounds.faults(kernel), barriers.faults(kernel)):
             self.on_fault(fault)
         refuse_long_loops(kernel, current())
-        first_output = len(function.body.arguments) - len(in_place)
-        outputs = [n for n in range(len(function.body.results)) if n not in in_place.values()]
         accesses = [
             Access(
                 f"{type(each).__name__.lower()} of {each.buffer.name}",
@@ -156,15 +190,13 @@ class _Generator:
             for each in kernel.accesses
         ]
         return PrintedKernel(
-            identifier(kernel.name),
+            identifier(name),
             self.print_kernel(kernel),
-            function.name,
-            kernel.workgroup.high + 1,
-            kernel.scratch_bytes,
-            tuple(first_output + n for n in outputs),
-            tuple(accesses),
-            operation_count(function.body),
-            bytes_moved(function.body),
+            workgroups=kernel.workgroup.high + 1,
+            scratch_bytes=kernel.scratch_bytes,
+            accesses=tuple(accesses),
+            operations=sum(operation_count(function.body) for function in functions),
+            bytes_moved=sum(bytes_moved(function.body) for function in functions),
         )
 
 

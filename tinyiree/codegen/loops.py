@@ -104,7 +104,12 @@ class Barrier:
     location: Location | None
 
 
-Statement = Compute | Load | Store | Assign | Loop | IfEqual | Barrier
+@dataclass(frozen=True)
+class Break:
+    """Leaves the innermost loop. Only a fused loop has one, so a GPU never meets it."""
+
+
+Statement = Compute | Load | Store | Assign | Loop | IfEqual | Barrier | Break
 
 
 @dataclass(frozen=True)
@@ -121,6 +126,7 @@ class Kernel:
     location: Location | None
     invocation: Variable = field(default_factory=lambda: Variable("invocation", 0, 0))
     shared: tuple[Buffer, ...] = ()  # these are not parameters
+    may_flush: bool = False  # whether it may take subnormal floats for zero, where that is faster
 
     @property
     def invocations(self) -> int:

@@ -2,19 +2,21 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
-from tinyiree.codegen import arithmetic, contractions, reductions, views  # noqa: F401 (their rules)
+from tinyiree.codegen import arithmetic, contractions, reductions, updates, views  # noqa: F401 (rules)
 from tinyiree.codegen.elements import Elements, Position, memory_shape
-from tinyiree.codegen.gpu import staging, trees, updates
+from tinyiree.codegen.gpu import staging, trees
+from tinyiree.codegen.gpu import updates as gpu_updates
 from tinyiree.codegen.gpu.invocations import Invocation
 from tinyiree.codegen.indices import Index, Variable, as_index, flatten, unflatten
 from tinyiree.codegen.loops import Buffer, Kernel
 from tinyiree.codegen.nest import Nest
 from tinyiree.codegen.plans import read_plan
 from tinyiree.codegen.tiling import Axis, plain_axes, tiles
-from tinyiree.codegen.updates import TEMPLATES
 from tinyiree.ir.core import Function, Operation, Region, Value, users
 from tinyiree.ir.queries import CONTRACTIONS, EXPENSIVE, interior
+from tinyiree.ir.types import kind
 from tinyiree.passes.plans import Kind, Plan
 from tinyiree.target import current
 
@@ -26,46 +28,53 @@ Outputs = Sequence[tuple[Buffer, Value]]
 def lower(function: Function, in_place: Mapping[int, int]) -> Kernel:
     """`in_place` maps the number of an argument to that of the result which overwrites it."""
     body, plan = function.body, read_plan(function, may_overrun=True)
-    outputs = [(_buffer(f"out{n}", result), result) for n, result in enumerate(body.results)]
+    outputs = [buffer_for(f"out{n}", result) for n, result in enumerate(body.results)]
     inputs = {
-        argument: outputs[in_place[n]][0] if n in in_place else _buffer(f"in{n}", argument)
+        argument: outputs[in_place[n]] if n in in_place else buffer_for(f"in{n}", argument)
         for n, argument in enumerate(body.arguments)
     }
     parameters = [buffer for n, buffer in enumerate(inputs.values()) if n not in in_place]
-    parameters += [buffer for buffer, _ in outputs]
 
     nest = Nest(function.location)
-    elements = Elements(nest, inputs)
-    grid = [-(-plan.loops[d] // plan.workgroup[d]) for d in plan.order]
-    workgroup = Variable("workgroup", 0, math.prod(grid) - 1)
+    workgroup = Variable("workgroup", 0, plan.workgroups - 1)
     invocation = Variable("invocation", 0, plan.workgroup_invocations - 1)
-    corner = unflatten(as_index(workgroup), grid) if workgroup.high else [Index()] * len(grid)
-    me = Invocation(plan, as_index(invocation if invocation.high else 0), corner)
-    if outputs := [(buffer, result) for buffer, result in outputs if result.size]:
-        if plan.kind is Kind.UPDATE and plan.root and outputs[0][1] in plan.root.results:
-            _update(elements, plan.root, outputs, me)
-        else:
-            worker = as_index(workgroup) * plan.workgroup_invocations + me.number
-            _visit_tiles(elements, body, _inside_borders(elements, body, outputs, worker), me)
-    buffers, shared = (*parameters, *nest.scratch), tuple(nest.shared)
+    numbers = (as_index(each if each.high else 0) for each in (workgroup, invocation))
+    lower_into(Elements(nest, inputs), body, plan, outputs, *numbers)
+    buffers, shared = (*parameters, *outputs, *nest.scratch), tuple(nest.shared)
     statements, location = nest.blocks[0].statements, function.location
-    return Kernel(function.name, workgroup, buffers, statements, location, invocation, shared)
+    kernel = Kernel(function.name, workgroup, buffers, statements, location, invocation, shared)
+    return replace(kernel, may_flush=may_flush(body))
 
 
-def _buffer(name: str, value: Value) -> Buffer:
+def buffer_for(name: str, value: Value) -> Buffer:
     return Buffer(name, arithmetic.in_memory(value.dtype), math.prod(memory_shape(value)))
 
 
-def _update(elements: Elements, op: Operation, outputs: Outputs, me: Invocation) -> None:
-    """Copies each operand into its result, unless it is there already, and changes it in place."""
-    if me.plan.invocations:
-        return updates.update_own_box(elements, op, [buffer for buffer, _ in outputs], me)
-    for (buffer, _), operand in zip(outputs, op.operands):
-        if elements.buffers.get(operand) is not buffer:
-            offsets = _stretch(elements.nest, operand.shape, operand.size)
-            _fill(elements, [(buffer, operand)], offsets)
-    elements.nest.location = op.location
-    TEMPLATES[op.name](elements, op, [buffer for buffer, _ in outputs])
+def may_flush(body: Region) -> bool:
+    """A subnormal factor is met again and again in a contraction, and a softmax makes them."""
+    products = (op.result for op in body.operations if op.name in CONTRACTIONS)
+    return current().has_slow_subnormals and any(kind(x.dtype) == "f" for x in products)
+
+
+def lower_into(
+    elements: Elements,
+    body: Region,
+    plan: Plan,
+    buffers: Sequence[Buffer],
+    workgroup: Index,
+    invocation: Index,
+) -> None:
+    """Adds one workgroup's work to the nest. The results go to the `buffers`."""
+    me = Invocation(plan, invocation, unflatten(workgroup, plan.grid))
+    if outputs := [
+        (buffer, result) for buffer, result in zip(buffers, body.results) if result.size
+    ]:
+        if plan.kind is Kind.UPDATE and plan.root and outputs[0][1] in plan.root.results:
+            update = gpu_updates.update_own_box if plan.invocations else updates.update_own_box
+            update(elements, plan.root, [buffer for buffer, _ in outputs], me)
+        else:
+            worker = workgroup * plan.workgroup_invocations + invocation
+            _visit_tiles(elements, body, _inside_borders(elements, body, outputs, worker), me)
 
 
 def _inside_borders(elements: Elements, body: Region, outputs: Outputs, worker: Index) -> Outputs:

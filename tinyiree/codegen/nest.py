@@ -16,6 +16,7 @@ from tinyiree.codegen.indices import Index, Shape, Variable, Within, as_index, b
 from tinyiree.codegen.loops import (
     Assign,
     Barrier,
+    Break,
     Buffer,
     Compute,
     Constant,
@@ -198,6 +199,17 @@ class Nest:
         yield
         body = self.blocks.pop().statements
         self.blocks[-1].statements.append(IfEqual(index, number, body))
+
+    def leave_loop(self) -> None:
+        self.blocks[-1].statements.append(Break())
+
+    @contextmanager
+    def apart(self) -> Iterator[None]:
+        """Nothing is lifted out of here or remembered later, since memory changes around it."""
+        self.blocks.append(Block(floor=self.depth + 1))
+        yield
+        body = self.blocks.pop().statements
+        self.blocks[-1].statements += body
 
     @contextmanager
     def lifted(self, depth: int) -> Iterator[None]:

@@ -4,9 +4,9 @@ import math
 
 from tinyiree.codegen.gpu.plans import bad_sharing
 from tinyiree.errors import Error, MissingPassError
-from tinyiree.ir.core import Function, Region
+from tinyiree.ir.core import Function, Operation, Region
 from tinyiree.ir.queries import interior
-from tinyiree.passes.plans import Kind, Plan, plan_of
+from tinyiree.passes.plans import Kind, Plan, free_dimensions, plan_of
 
 LISTS = "loops", "tile", "workgroup", "order"
 # What does not fit in the registers, LLVM keeps on the worker's stack, where nothing checks it.
@@ -74,10 +74,21 @@ def _bad_tile(plan: Plan) -> str | None:
     return None
 
 
+def _bad_boxes(plan: Plan, op: Operation) -> str | None:
+    cut = {d for d, (extent, chunk) in enumerate(zip(plan.loops, plan.workgroup)) if chunk < extent}
+    free = sorted(free_dimensions(op))
+    if tuple(plan.loops) != op.result.shape or not cut.issubset(free):
+        other = f", or else {op.result.shape} with workgroups cut only along {free}" if free else ""
+        return f"{op.name} works in order and brings its own loops, so `loops` must be (){other}"
+    if op.name == "tinyiree.merge" and 1 in cut and plan.workgroup[1] % (2 * op["run"]):
+        return f"the workgroup {plan.workgroup} is not made of whole stretches of {2 * op['run']}"
+    return None
+
+
 def _bad_cover(plan: Plan, body: Region, may_overrun: bool) -> str | None:
     points = plan.points
     if points > 1 and plan.kind is Kind.UPDATE and plan.root and not plan.invocations:
-        return f"{plan.root.name} works in order and brings its own loops, so `loops` must be ()"
+        return _bad_boxes(plan, plan.root)
     for result in body.results:
         value = interior(body, result)
         runs_past_the_end = points > value.size and value is result and result.rank > 0

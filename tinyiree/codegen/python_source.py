@@ -13,6 +13,7 @@ from tinyiree.codegen.indices import Atom, Index, Quotient, Variable, Within
 from tinyiree.codegen.loops import (
     Assign,
     Barrier,
+    Break,
     Buffer,
     Compute,
     Constant,
@@ -51,6 +52,8 @@ def print_kernel(kernel: Kernel, sanitize: bool = False) -> str:
     reads = Counter(r.name for s in walk(kernel.body) for r in _reads(s) if isinstance(r, Register))
     lines = list(_Printer(reads, sanitize).block(kernel.body)) or ["pass"]
     header = [f"def {identifier(kernel.name)}(", f"    workgroup,  # 0 to {kernel.workgroup.high}"]
+    if kernel.may_flush:
+        header.insert(0, "@may_flush_subnormals")
     text = "\n".join(
         [*header, *(f"    {each}," for each in parameters), "):", *(f"    {x}" for x in lines)]
     )
@@ -71,6 +74,7 @@ class _Printer:
     accesses: int = 0
     # Values with one reader wait here, to be printed inside the expression that reads them.
     waiting: dict[str, str] = field(default_factory=dict)
+    from_data: set[object] = field(default_factory=set)  # indices that are tiles, not Python's ints
 
     def block(self, body: Sequence[Statement]) -> Iterator[str]:
         for statement in body:
@@ -100,7 +104,13 @@ class _Printer:
                     span = stop if start == Index() else f"{_index(start)}, {stop}"
                     yield from self.nested(f"for {counter.name} in range({span}):", inner)
                 case IfEqual(index, number, inner):
-                    yield from self.nested(f"if {_index(index)} == {number}:", inner)
+                    test = f"{_index(index)} == {number}"
+                    is_tile = not self.from_data.isdisjoint(index.atoms())
+                    yield from self.nested(
+                        f"if truth({test}):" if is_tile else f"if {test}:", inner
+                    )
+                case Break():
+                    yield "break"
                 case Barrier():
                     yield from self.flush()
                     yield "yield  # a barrier: the other invocations run until they are here too"
@@ -135,6 +145,7 @@ class _Printer:
 
     def call(self, target: Register | Variable, function: str, operands: Sequence[Operand]) -> str:
         if function == "clamp":
+            self.from_data.add(target)
             x, low, high = map(self.operand, operands)
             return f"minimum(maximum(i64({x}), {low}), {high})"
         if function == "convert" and isinstance(target, Register):

@@ -1,11 +1,15 @@
 """Loops that cover a box of indices with tiles."""
 
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tinyiree.codegen.indices import Index
 from tinyiree.codegen.nest import Nest
 from tinyiree.target import current
+
+# A workgroup's share. For each dimension that is cut: the size of a chunk, and which one it is.
+Box = dict[int, tuple[int, Index]]
 
 
 @dataclass(frozen=True)
@@ -44,8 +48,11 @@ def tiles(nest: Nest, axes: Sequence[Axis]) -> Iterator[tuple[Index, ...]]:
             yield (position, *others)
 
 
-def plain_axes(shape: Sequence[int], vectorize: bool = True) -> list[Axis]:
+def plain_axes(shape: Sequence[int], vectorize: bool = True, box: Box | None = None) -> list[Axis]:
     """Row-major order, a few vectors at a time along the last dimension that is not 1."""
     last = max((d for d, size in enumerate(shape) if size > 1 and vectorize), default=None)
     lanes = current().vector_bytes // 2
-    return [Axis(size, lanes, True) if d == last else Axis(size) for d, size in enumerate(shape)]
+    axes = [Axis(size, lanes, True) if d == last else Axis(size) for d, size in enumerate(shape)]
+    for d, (chunk, part) in (box or {}).items():
+        axes[d] = replace(axes[d], tile=math.gcd(axes[d].tile, chunk), chunk=chunk, part=part)
+    return axes

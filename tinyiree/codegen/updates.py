@@ -7,31 +7,51 @@ import math
 from collections.abc import Callable, Sequence
 
 from tinyiree.codegen.elements import Elements
+from tinyiree.codegen.gpu.invocations import Invocation
 from tinyiree.codegen.indices import Index
 from tinyiree.codegen.loops import Buffer, constant
-from tinyiree.codegen.tiling import plain_axes, tiles
+from tinyiree.codegen.merging import merge
+from tinyiree.codegen.tiling import Box, plain_axes, tiles
 from tinyiree.codegen.views import clamped_starts, index_component
 from tinyiree.ir.core import Operation
 from tinyiree.ir.types import BOOL, I64
+from tinyiree.passes.plans import free_dimensions
 
 
-def dynamic_update_slice(elements: Elements, op: Operation, outputs: Sequence[Buffer]) -> None:
+def update_own_box(
+    elements: Elements, op: Operation, outputs: Sequence[Buffer], me: Invocation
+) -> None:
+    plan = me.plan
+    cuts = zip(plan.order, plan.grid, me.corner)
+    box = {d: (plan.workgroup[d], part) for d, count, part in cuts if count > 1}
+    for buffer, operand in zip(outputs, op.operands):
+        if elements.buffers.get(operand) is not buffer and op.name != "tinyiree.merge":
+            for index in tiles(elements.nest, plain_axes(operand.shape, box=box)):
+                elements.store(buffer, operand, index, elements.at(operand, index))
+    elements.nest.location = op.location
+    TEMPLATES[op.name](elements, op, outputs, box)
+
+
+def dynamic_update_slice(
+    elements: Elements, op: Operation, outputs: Sequence[Buffer], box: Box
+) -> None:
     operand, update, *starts = op.operands
     corner = clamped_starts(elements, starts, operand.shape, update.shape)
-    for index in tiles(elements.nest, plain_axes(update.shape)):
+    for index in tiles(elements.nest, plain_axes(update.shape, box=box)):
         target = [start + i for start, i in zip(corner, index)]
         elements.store(outputs[0], operand, target, elements.at(update, index))
 
 
-def scatter(elements: Elements, op: Operation, outputs: Sequence[Buffer]) -> None:
+def scatter(elements: Elements, op: Operation, outputs: Sequence[Buffer], box: Box) -> None:
     """Updates apply in order. Those in one window never collide, so they may share a vector."""
     nest, count, vector_dimension = elements.nest, len(op.results), op["index_vector_dim"]
     indices, updates = op.operands[count], op.operands[count + 1 :]
     shape, window = op.result.shape, op["update_window_dims"]
     last = max((d for d, size in enumerate(updates[0].shape) if size > 1), default=None)
     dropped = (*op["inserted_window_dims"], *op["input_batching_dims"])
+    own = {axis: box[d] for d, axis in free_dimensions(op).items() if d in box}
 
-    for index in tiles(nest, plain_axes(updates[0].shape, vectorize=last in window)):
+    for index in tiles(nest, plain_axes(updates[0].shape, last in window, own)):
         batch = [i for d, i in enumerate(index) if d not in window]
         offsets = (index[d] for d in window)
         target = [Index() if d in dropped else next(offsets) for d in range(len(shape))]
@@ -51,7 +71,7 @@ def scatter(elements: Elements, op: Operation, outputs: Sequence[Buffer]) -> Non
                 elements.store(output, result, target, x)
 
 
-def sort(elements: Elements, op: Operation, outputs: Sequence[Buffer]) -> None:
+def sort(elements: Elements, op: Operation, outputs: Sequence[Buffer], box: Box) -> None:
     """A bitonic network: a fixed sequence of compare-and-swaps, so all its loops are counted.
 
     It is not stable by itself. `decompose` breaks ties by position.
@@ -63,7 +83,8 @@ def sort(elements: Elements, op: Operation, outputs: Sequence[Buffer]) -> None:
         return
     one, compute = constant(1, I64), nest.compute
     # All rows make the same comparisons, so rows that are neighbours in memory share a vector.
-    rows = plain_axes(shape[:axis] + shape[axis + 1 :], vectorize=math.prod(shape[axis + 1 :]) > 1)
+    own = {d - (d > axis): part for d, part in box.items()}
+    rows = plain_axes(shape[:axis] + shape[axis + 1 :], math.prod(shape[axis + 1 :]) > 1, own)
     for others in tiles(nest, rows):
         # Level n merges sorted runs of 2^n elements in pairs, comparing across ever smaller gaps.
         with nest.loop("level", 0, levels) as level, nest.loop("step", 0, level + 1) as step:
@@ -91,8 +112,9 @@ def sort(elements: Elements, op: Operation, outputs: Sequence[Buffer]) -> None:
                     elements.store(output, result, places[1], nest.select(swap, a, b))
 
 
-TEMPLATES: dict[str, Callable[[Elements, Operation, Sequence[Buffer]], None]] = {
+TEMPLATES: dict[str, Callable[[Elements, Operation, Sequence[Buffer], Box], None]] = {
     "stablehlo.dynamic_update_slice": dynamic_update_slice,
     "stablehlo.scatter": scatter,
     "stablehlo.sort": sort,
+    "tinyiree.merge": merge,
 }

@@ -15,6 +15,7 @@ from tinyiree.explore.page import framed, page_html
 from tinyiree.explore.page.origins import origins
 from tinyiree.explore.pictures import stages
 from tinyiree.explore.quantities import byte_size, dimensions, duration, shortened
+from tinyiree.explore.stages import with_tasks
 from tinyiree.explore.steps import Steps
 from tinyiree.passes.pipeline import Pipeline, default_pipeline
 from tinyiree.runtime.graph import all_tasks
@@ -147,7 +148,8 @@ def _describe(trace: Steps, label: str) -> Side:
     came_from = origins([trace.module, *(step.after for step in trace)])
     graph = executable.graphs[trace.function]
     kernels = [executable.kernels[task.kernel] for task in all_tasks(graph.steps)]
-    for op, kernel in zip(stages.dispatches(module[trace.function].body), kernels):
+    for op, task in with_tasks(module[trace.function].body, graph):
+        kernel = executable.kernels[task.kernel]
         tile = dimensions(module[op["callee"]].attributes.get("tile", ()))
         figures = kernel.workgroups, kernel.bytes_moved
         side.tasks.append(ComparedTask(kernel.name, came_from[op], tile, *figures))

@@ -16,8 +16,8 @@ from tinyiree.codegen.generating import generate
 from tinyiree.explore.rounding import Difference, Noise, distance, unexplained
 from tinyiree.explore.stages import Stage
 from tinyiree.explore.watching import Evaluate, Watch
-from tinyiree.ir import Module, Operation
-from tinyiree.ir.memory import inputs_and_outputs, kernel_parameters
+from tinyiree.ir import Builder, Module, Operation, Value, rewrite
+from tinyiree.ir.memory import inputs_and_outputs, is_fused_loop, kernel_parameters
 from tinyiree.passes.progress import Progress
 from tinyiree.runtime.graph import Array, Graph, Place, Run, Task, all_tasks
 from tinyiree.target import Target
@@ -35,7 +35,7 @@ def check_kernels(stage: Stage, backend: Backend, target: Target) -> None:
 
     The kernels are a sanitizer's if there is one, so that a wrong bounds proof does no harm.
     """
-    module, backend = stage.module, backend.sanitizer() or backend
+    module, backend = rewrite(stage.module, _unfuse), backend.sanitizer() or backend
     executable = generate(module, target, backend.print_kernel)
     graph = executable.graphs[stage.function]
     dispatches = [op for op in module[stage.function].body.walk() if op.name == "stream.dispatch"]
@@ -69,6 +69,11 @@ def check_kernels(stage: Stage, backend: Backend, target: Target) -> None:
         return []
 
     Watch(lambda loop: stage.most_trips, None, check).run(module, stage.function, stage.arguments)
+
+
+def _unfuse(op: Operation, builder: Builder) -> Sequence[Value] | None:
+    """A loop that is one kernel is made of the same loop nests, which are checked one by one."""
+    return builder.insert(replace(op, attributes={})) if is_fused_loop(op) else None
 
 
 def _alone(module: Module, op: Operation, task: Task, whole: Graph) -> Graph:

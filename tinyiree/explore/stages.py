@@ -11,8 +11,10 @@ import numpy as np
 from tinyiree.errors import Error, Location
 from tinyiree.explore.rounding import Difference, Noise, distance, unexplained
 from tinyiree.explore.watching import LOOPS, EndlessLoop, Seen, Watch
-from tinyiree.ir import Module, Operation, TensorType
+from tinyiree.ir import Module, Operation, Region, TensorType
+from tinyiree.ir.memory import task_ops
 from tinyiree.ir.types import TupleType, Type
+from tinyiree.runtime.graph import Graph, Task, all_tasks
 
 SPARE_TRIPS = 1000
 
@@ -134,3 +136,10 @@ def _signature(module: Module, function: str) -> list[list[tuple[Any, ...]]]:
 def _tensors(types: Sequence[Type]) -> Iterator[TensorType]:
     for type in types:
         yield from _tensors(type.elements) if isinstance(type, TupleType) else [type]
+
+
+def with_tasks(body: Region, graph: Graph) -> Iterator[tuple[Operation, Task]]:
+    """Each `stream.dispatch`, and the task that does its work. Those of a fused loop share one."""
+    for op, task in zip(task_ops(body), all_tasks(graph.steps)):
+        inner = Region((), (op,), ()).walk()
+        yield from ((each, task) for each in inner if each.name == "stream.dispatch")

@@ -29,11 +29,24 @@ def kernel_parameters(module: Module, op: Operation) -> list[Value]:
     return [*(value for value in inputs if value not in outputs), *outputs]
 
 
+def is_fused_loop(op: Operation) -> bool:
+    return op.name == "stream.while" and "trips_in_a_task" in op.attributes
+
+
+def task_ops(region: Region) -> Iterator[Operation]:
+    """The ops that each become one task: dispatches, and loops that are a single kernel."""
+    for op in region.operations:
+        if op.name == "stream.dispatch" or is_fused_loop(op):
+            yield op
+        else:
+            yield from (task for inner in op.regions for task in task_ops(inner))
+
+
 def can_overwrite(dispatch: Function, argument: int, result: int) -> bool:
     """Whether a kernel stays right if it is given one buffer for this argument and this result."""
     body = dispatch.body
     source, target = body.arguments[argument], body.results[result]
-    if source.type != target.type:
+    if source.type != target.type or target.made_by("tinyiree.merge"):
         return False
     if update := target.made_by(*UPDATES):
         reads = [value for op in body.operations for value in op.inputs]

@@ -12,7 +12,8 @@ def named(names: str) -> frozenset[str]:
 
 
 CONTRACTIONS = named("einsum dot_general convolution")
-UPDATES = named("dynamic_update_slice scatter sort")  # these work inside their results
+# These work inside their results, in loops of their own.
+UPDATES = named("dynamic_update_slice scatter sort tinyiree.merge")
 CONTROL_FLOW = named("while case")
 # Each element of a view is one element of its operand, found by arithmetic on the index.
 VIEWS = named("broadcast_in_dim reshape transpose slice reverse dynamic_slice tinyiree.windows")

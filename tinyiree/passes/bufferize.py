@@ -56,10 +56,11 @@ class Block:
         last_use = {v: step for step, op in enumerate(region.operations) for v in op.inputs}
         last_use.update(dict.fromkeys(region.results, len(region.operations)))
         wanted = dict(zip(region.results, destinations))
-        # A destination is free from the start, unless it holds a value that a loop carries in.
+        # A destination is free from the start, unless it holds a value that the region reads.
         self.needed_until = dict.fromkeys(destinations, -1)
-        for argument, buffer in zip(region.arguments, destinations):
-            self.needed_until[buffer] = last_use.get(argument, -1)
+        for value, step in last_use.items():
+            if (buffer := self.buffer_of.get(value)) and buffer in self.needed_until:
+                self.needed_until[buffer] = step
 
         for self.step, op in enumerate(region.operations):
             self.builder.location = op.location
@@ -72,7 +73,7 @@ class Block:
                 case "stablehlo.while":
                     buffers = self.loop(op)
                 case "stablehlo.case":
-                    buffers = self.branch(op)
+                    buffers = self.branch(op, wanted)
                 case _:
                     raise MissingPassError(
                         f"{op!r} is in no dispatch", "outline-dispatches", op.location
@@ -121,12 +122,48 @@ class Block:
         self.builder.ops("stream.while", regions=regions)
         return state
 
-    def branch(self, op: Operation) -> list[Value]:
-        """Whichever branch runs, it leaves its results in the same buffers."""
-        outputs = [self.allocate(result) for result in op.results]
+    def branch(self, op: Operation, wanted: dict[Value, Value]) -> list[Value]:
+        """Whichever branch runs, it leaves its results in the same buffers.
+
+        The best is that of the value which a branch updates or hands on, as nothing is then copied.
+        """
+        outputs: list[Value] = []
+        for result in op.results:
+            options = self.buffers([*self.origins(result), wanted.get(result, result)])
+            taken = [*outputs, *self.buffers(op.operands)]
+            free = [each for each in options if self.dies_here(each) and each not in taken]
+            if free:
+                remark(op, f"no new buffer: {result} overwrites {free[0]}, which is dead")
+            outputs.append(free[0] if free else self.allocate(result))
         regions = [self.region_into(region, outputs) for region in op.regions]
         self.builder.ops("stream.case", *self.buffers(op.operands), regions=regions)
         return outputs
+
+    def origins(self, value: Value) -> list[Value]:
+        """The values in front of a branch from which `value` can be made without a new buffer."""
+        found, waiting, seen = [], [value], {value}
+        for each in waiting:
+            if each in self.buffer_of:
+                found.append(each)
+            elif op := each.producer:
+                earlier = [
+                    v for v in self.overwritable(op, op.results.index(each)) if v not in seen
+                ]
+                waiting += earlier
+                seen.update(earlier)
+        return found
+
+    def overwritable(self, op: Operation, result: int) -> list[Value]:
+        """The values whose buffer an op can turn into this result."""
+        match op.name:
+            case "stablehlo.case":
+                return [region.results[result] for region in op.regions]
+            case "stablehlo.while":
+                return [op.operands[result]]
+            case "flow.dispatch":
+                kernel = self.module[op["callee"]]
+                return [v for n, v in enumerate(op.operands) if can_overwrite(kernel, n, result)]
+        return []
 
     def region_into(self, region: Region, destinations: Sequence[Value]) -> Region:
         """Results that are elsewhere are copied, as if all at once: a loop may swap two values."""

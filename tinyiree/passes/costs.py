@@ -2,7 +2,7 @@
 
 import math
 
-from tinyiree.ir import Operation, Region
+from tinyiree.ir import Operation, Region, Value
 from tinyiree.ir.definitions import is_elementwise
 from tinyiree.ir.queries import CONTRACTIONS, EXPENSIVE, UPDATES, summed_extents
 
@@ -28,18 +28,27 @@ def operation_count(body: Region) -> int:
 
 
 def bytes_moved(body: Region) -> int:
-    """Each buffer counts once. An argument that is only sliced counts as its slices."""
+    """Each buffer counts once. One that is only sliced or updated counts as those parts."""
     total = 0
     for argument in body.arguments:
-        readers = [op for op in body.operations if argument in op.operands]
-        sliced = readers and all(op.name.endswith(("slice", "gather")) for op in readers)
-        parts = [op.operands[1] if op.name in UPDATES else op.result for op in readers]
-        read = sum(part.tensor.nbytes for part in parts) if sliced else math.inf
-        total += int(min(argument.tensor.nbytes, read))
+        parts = [_part(op, argument) for op in body.operations if argument in op.operands]
+        total += min(
+            argument.tensor.nbytes, sum(part.tensor.nbytes for part in parts or [argument])
+        )
     for result in body.results:
-        update = result.made_by("stablehlo.dynamic_update_slice")
-        total += (update.operands[1] if update else result).tensor.nbytes
+        update = result.made_by(*UPDATES)
+        part = _part(update, update.operands[0]) if update else result
+        total += part.size * result.dtype.itemsize
     return total
+
+
+def _part(op: Operation, value: Value) -> Value:
+    """Something as large as what `op` touches of `value`."""
+    if op.name == "stablehlo.dynamic_update_slice":
+        return op.operands[1]
+    if op.name == "stablehlo.scatter":
+        return op.operands[-1]
+    return op.result if op.name.endswith(("slice", "gather")) else value
 
 
 def nanoseconds(body: Region) -> int:
@@ -49,7 +58,9 @@ def nanoseconds(body: Region) -> int:
         weight = OPERATIONS_IN_AN_EXPONENTIAL if op.name in EXPENSIVE else 1
         total += operations(op) * weight // rate
         if op.name == "stablehlo.sort":
-            total += op.result.size * op.result.size.bit_length() ** 2 // 2
+            total += op.result.size * op.result.shape[op["dimension"]].bit_length() ** 2 // 2
+        elif op.name == "tinyiree.merge":
+            total += 2 * op.result.size * len(op.results)
         elif op.name == "stablehlo.scatter":
             total += op.operands[-1].size
     return total

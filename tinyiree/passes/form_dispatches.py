@@ -112,11 +112,15 @@ def in_order(
     graph.prepare()
 
     position = {op: number for number, op in enumerate(region.operations)}
-    ready: list[tuple[int, Group]] = []  # a heap, so the earliest comes out first
+    ready: list[tuple[int, int, Group]] = []  # a heap, so the earliest comes out first
     while graph.is_active():
         for group in graph.get_ready():
-            heapq.heappush(ready, (position[group.main_op], group))
-        _, group = heapq.heappop(ready)
+            op = group.main_op
+            # An update lets its operand's other readers go first, so that it can work in place.
+            readers = fusion.readers.get(op.operands[0], []) if op.name in UPDATES else []
+            turn = max(position[each] + (each is not op) for each in (op, *readers) if each)
+            heapq.heappush(ready, (turn, position[op], group))
+        *_, group = heapq.heappop(ready)
         graph.done(group)
         group.members.sort(key=position.__getitem__)  # merging has shuffled them
         yield group

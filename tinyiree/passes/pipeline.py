@@ -19,6 +19,7 @@ from tinyiree.passes.convert_conv_to_im2col import convert_conv_to_im2col
 from tinyiree.passes.decompose import decompose
 from tinyiree.passes.form_contractions import form_contractions
 from tinyiree.passes.form_dispatches import form_dispatches
+from tinyiree.passes.fuse_loops import fuse_loops
 from tinyiree.passes.gpu.coalesce_accesses import coalesce_accesses
 from tinyiree.passes.gpu.reduce_in_trees import reduce_in_trees
 from tinyiree.passes.gpu.split_updates import split_updates
@@ -41,6 +42,7 @@ from tinyiree.passes.transpose_convolutions import transpose_convolutions
 from tinyiree.passes.undilate_convolutions import undilate_convolutions
 from tinyiree.passes.ungroup_convolutions import ungroup_convolutions
 from tinyiree.passes.unroll_loops import unroll_loops
+from tinyiree.passes.update_in_place import update_in_place
 from tinyiree.target import Target, current, named, targeting
 
 Pass = Callable[[Module], Module]
@@ -64,6 +66,7 @@ PHASES: dict[str, dict[str, Pass]] = {
         "pack-operands": pack_operands,  # needs that one form, to choose a register tile
         "simplify-packed": simplify,  # packs the weights, by folding
         "split-updates": split_updates,  # for a GPU; late, so that nothing folds its indices
+        "update-in-place": update_in_place,  # late, since nothing folds across its barriers
         "hoist-invariants": hoist_invariants,  # takes the other packing out of loops
     },
     "flow": {
@@ -76,6 +79,7 @@ PHASES: dict[str, dict[str, Pass]] = {
         "stage-operands": stage_operands,
         "coalesce-accesses": coalesce_accesses,  # last, since a tree has no lanes to interleave
         "bufferize": bufferize,  # values become memory
+        "fuse-loops": fuse_loops,  # now that each trip's cost is known, copies included
         "plan-memory": plan_memory,  # that memory gets addresses
         "schedule": schedule,  # last, since reusing an address orders two tasks
     },

@@ -49,6 +49,15 @@ class Plan:
         return math.prod(self.loops)
 
     @property
+    def grid(self) -> list[int]:
+        """How many workgroups there are along each loop, in the plan's `order`."""
+        return [-(-self.loops[d] // self.workgroup[d]) for d in self.order]
+
+    @property
+    def workgroups(self) -> int:
+        return math.prod(self.grid)
+
+    @property
     def share(self) -> tuple[int, ...]:
         """How many points one invocation takes, along each loop."""
         invocations = self.invocations or (1,) * len(self.loops)
@@ -78,6 +87,33 @@ def blank_plan(body: Region) -> Plan:
     if root and (sizes != {points} or _is_summed_in_lanes(root)):
         return Plan(Kind.ROWS, root)
     return Plan(Kind.CONTRACTION if root and root.name in CONTRACTIONS else Kind.MAP, root)
+
+
+def free_dimensions(op: Operation) -> dict[int, int]:
+    """The dimensions of an update's result along which one part does not affect another, so that
+    workers can share it. Each comes with the same dimension of the op's last input."""
+    shape, last = op.result.shape, op.operands[1 if op.name.endswith("slice") else -1].shape
+    match op.name:
+        case "stablehlo.sort":
+            return {d: d for d in range(len(shape)) if d != op["dimension"] % len(shape)}
+        case "stablehlo.dynamic_update_slice":
+            return {d: d for d in range(len(shape)) if last[d] == shape[d]}
+        case "stablehlo.scatter":
+            window, batching = op["update_window_dims"], op["input_batching_dims"]
+            batch = [axis for axis in range(len(last)) if axis not in window]
+            partners = (
+                d - (d > op["index_vector_dim"]) for d in op["scatter_indices_batching_dims"]
+            )
+            free = {d: batch[partner] for d, partner in zip(batching, partners)}
+            dropped, moving = (
+                (*op["inserted_window_dims"], *batching),
+                op["scatter_dims_to_operand_dims"],
+            )
+            spanned = zip((d for d in range(len(shape)) if d not in dropped), window)
+            return free | {
+                d: axis for d, axis in spanned if d not in moving and last[axis] == shape[d]
+            }
+    return {0: 0, 1: 1}  # a merge only reads its operands
 
 
 def _is_summed_in_lanes(op: Operation) -> bool:

@@ -10,6 +10,7 @@ from tinyiree.ir.queries import combiner, subscripts
 from tinyiree.passes.decompose.notation import Tensor, total
 from tinyiree.passes.fusion import LONGEST_ROW
 from tinyiree.passes.layout import reduces_rows
+from tinyiree.passes.split_argmax import split_argmax
 
 # With more terms than this, a panel of an einsum's operand no longer stays in the cache.
 LONGEST_SUM, TERMS_IN_A_BLOCK = 3000, 1024
@@ -20,7 +21,8 @@ FEW_RESULTS, ELEMENTS_IN_A_BLOCK, FEWEST_BLOCKS, MOST_BLOCKS = 256, 2**15, 4, 25
 def split_reductions(module: Module) -> Module:
     """Works on einsums and reduces. Leaves blocks that fit the cache, and that workers can share.
 
-    Shapes alone decide the blocks, so the result does not depend on the number of workers.
+    Shapes alone decide the blocks, so the result does not depend on the number of workers. An
+    argmax is first split into two plain reduces: see `split_argmax.py`.
 
     Before:  %y = einsum "ik,kj->ij" %a, %b : (64x8192, 8192x64)
     After:   %0 = einsum "ibk,bkj->bij" (reshape %a), (reshape %b) : (64x8x1024, 8x1024x64)
@@ -33,7 +35,7 @@ def split_reductions(module: Module) -> Module:
         is_wide = split and op.result.dtype.itemsize >= 4 and op.result.size
         return split(op, builder) if split and is_wide and op.operands[0].rank < 16 else None
 
-    return rewrite(module, rule)
+    return rewrite(rewrite(module, split_argmax), rule)
 
 
 def split_einsum(op: Operation, builder: Builder) -> Value | None:

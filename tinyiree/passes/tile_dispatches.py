@@ -10,7 +10,7 @@ from tinyiree.ir.queries import interior, subscripts
 from tinyiree.passes.costs import nanoseconds
 from tinyiree.passes.gpu.plans import plan_for_gpu
 from tinyiree.passes.layout import contiguous_dimension, last_long_dimension, source
-from tinyiree.passes.plans import Kind, Plan, blank_plan
+from tinyiree.passes.plans import Kind, Plan, blank_plan, free_dimensions
 from tinyiree.passes.register_tiles import choose_tile
 from tinyiree.target import current
 
@@ -54,6 +54,8 @@ def choose_plan(body: Region, count: int) -> Plan:
         case Kind.CONTRACTION, Operation() as root:
             plan = plan_contraction(looping_over(root.result.shape, plan), root)
             plan, count = block_for_cache(plan, root, count)
+        case Kind.UPDATE, Operation() as root if count > 1 and root.result.size:
+            return plan_update(plan, root, count)
     return split(plan, range(len(plan.loops)), count)
 
 
@@ -100,6 +102,22 @@ def transposed_dimension(body: Region, shape: Sequence[int], lanes: int, width: 
             if rows is not None and rows != lanes and min(shape[rows], shape[lanes]) >= width:
                 return rows
     return None
+
+
+def plan_update(plan: Plan, op: Operation, count: int) -> Plan:
+    """Each workgroup owns a box of the result, and does to it what a single one would."""
+    shape, target, free = op.result.shape, current(), sorted(free_dimensions(op))
+    if all(shape[d] == 1 for d in free):
+        remark(op, "one workgroup: any of its steps may depend on any other")
+        return plan
+    last, lanes = last_long_dimension(shape), target.vector_bytes // 2
+    if op.name == "tinyiree.merge":
+        lanes *= 2 * op["run"]  # each lane merges a stretch
+    elif op.name != "stablehlo.sort" and all(shape[d] == 1 for d in free if d != last):
+        count = min(count, target.cores)  # narrow columns would be slow to read
+    steps = tuple(lanes if d == last else 1 for d in range(len(shape)))
+    plan = looping_over(shape, plan)
+    return replace(plan, workgroup=split(replace(plan, tile=steps), free, count).workgroup)
 
 
 def plan_contraction(plan: Plan, op: Operation) -> Plan:

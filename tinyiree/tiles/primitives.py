@@ -72,6 +72,12 @@ class Invocations:
     count: int
 
 
+def may_flush_subnormals(kernel: Callable[..., Any]) -> Callable[..., Any]:
+    """Lets a compiled kernel take subnormal floats for zero, which spares x86 a hundred cycles."""
+    vars(kernel)["may_flush"] = True
+    return kernel
+
+
 class Memory:
     """A kernel's parameter when it runs as plain Python."""
 

@@ -20,6 +20,8 @@ from numba.core.compiler_machinery import PassManager
 from numba.core.datamodel import models, register_default
 from numba.core.typing import templates
 
+from tinyiree.backends.cpu.tiles.instructions import flushing_subnormals
+
 WORD = ir.IntType(64)
 INTEGER, BOOLEAN, NOTHING = types.int64, types.boolean, types.none
 
@@ -207,6 +209,7 @@ def lower(
     function: Callable[..., Any],
     parameters: Sequence[Any],
     pass_arguments: Callable[..., list[ir.Value]] = lambda builder, *arguments: list(arguments),
+    may_flush: bool = False,
 ) -> str:
     """LLVM IR for a C function `entry` that takes three 64-bit integers and returns one.
 
@@ -228,8 +231,13 @@ def lower(
         builder = ir.IRBuilder(entry.append_basic_block())
         callee = module.globals[description.llvm_func_name]
         callee.linkage = "internal"
-        _, result = context.call_conv.call_function(
-            builder, callee, description.restype, arguments, pass_arguments(builder, *entry.args)
-        )
+        with flushing_subnormals(builder, may_flush):
+            _, result = context.call_conv.call_function(
+                builder,
+                callee,
+                description.restype,
+                arguments,
+                pass_arguments(builder, *entry.args),
+            )
         builder.ret(WORD(0) if description.restype == NOTHING else result)
         return str(module)

@@ -15,11 +15,12 @@ from llvmlite import ir
 
 from tinyiree import tiles
 from tinyiree.backends.cpu.tiles.accesses import AccessEmitter, in_memory
-from tinyiree.backends.cpu.tiles.instructions import I32, I64
+from tinyiree.backends.cpu.tiles.instructions import I32, I64, flushing_subnormals
 from tinyiree.backends.cpu.tiles.vectors import INDEX, Pointer, Vectors, constant, scalar_type
 from tinyiree.codegen.indices import Atom, Index, Quotient, Variable, Within
 from tinyiree.codegen.loops import (
     Assign,
+    Break,
     Buffer,
     Compute,
     Constant,
@@ -42,7 +43,7 @@ ADDRESS = ir.IntType(8).as_pointer()
 def print_kernel(kernel: Kernel, emitter_type: type[AccessEmitter] = AccessEmitter) -> str:
     """Defines `void kernel(const void *const buffers[], uint32_t workgroup, void *scratch)`."""
     module = ir.Module()
-    _define_entry(module, kernel.buffers, _define_body(module, kernel, emitter_type))
+    _define_entry(module, kernel, _define_body(module, kernel, emitter_type))
     return str(module)
 
 
@@ -70,21 +71,22 @@ def _define_body(
     return body
 
 
-def _define_entry(module: ir.Module, buffers: Sequence[Buffer], body: ir.Function) -> None:
+def _define_entry(module: ir.Module, kernel: Kernel, body: ir.Function) -> None:
     signature = ir.FunctionType(ir.VoidType(), [ADDRESS.as_pointer(), I32, ADDRESS])
     entry = ir.Function(module, signature, "kernel")
     entry.attributes.add("nounwind")
     builder = ir.IRBuilder(entry.append_basic_block())
     table, workgroup, scratch = entry.args
     arguments = [builder.zext(workgroup, I64)]
-    for buffer, parameter in zip(buffers, body.args[1:]):
+    for buffer, parameter in zip(kernel.buffers, body.args[1:]):
         if buffer.scratch:
             address = scratch
             scratch = builder.gep(scratch, [I32(aligned(buffer.size * buffer.dtype.itemsize))])
         else:
             address, table = builder.load(table), builder.gep(table, [I32(1)])
         arguments.append(builder.bitcast(address, parameter.type))
-    builder.call(body, arguments)
+    with flushing_subnormals(builder, kernel.may_flush):
+        builder.call(body, arguments)
     builder.ret_void()
 
 
@@ -93,6 +95,7 @@ class _Printer:
         self.builder, self.emitter = emitter.builder, emitter
         self.pointers: dict[Buffer, Pointer] = {}
         self.values: dict[str, Tile] = {}
+        self.exits: list[ir.Block] = []  # where each open loop ends
         # An accumulator has a slot on the stack for each vector. LLVM turns those into registers.
         self.slots: dict[str, list[ir.Value]] = {
             each.accumulator.name: [] for each in walk(kernel.body) if isinstance(each, Assign)
@@ -116,6 +119,8 @@ class _Printer:
                 case IfEqual(index, number, inner):
                     with self.builder.if_then(tiles.truth(self.index(index) == number)):
                         self.block(inner)
+                case Break():
+                    self.builder.branch(self.exits[-1])
 
     def loop(self, loop: Loop) -> None:
         builder = self.builder
@@ -132,7 +137,9 @@ class _Printer:
 
         builder.position_at_end(body)
         self.values[loop.counter.name] = Vectors(INDEX, 1, 1, [counter])
+        self.exits.append(after)
         self.block(loop.body)
+        self.exits.pop()
         counter.add_incoming(builder.add(counter, I64(1), flags=["nsw"]), builder.block)
         builder.branch(test)
         builder.position_at_end(after)

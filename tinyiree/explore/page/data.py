@@ -28,12 +28,12 @@ from tinyiree.explore.page.origins import Origins, origins
 from tinyiree.explore.page.remarks import remarks_by_step
 from tinyiree.explore.page.roles import roles
 from tinyiree.explore.pictures.stages import refuse_endless
+from tinyiree.explore.stages import with_tasks
 from tinyiree.explore.steps import Steps, count
 from tinyiree.ir import Module, Operation, Value
 from tinyiree.ir.memory import arena_range, inputs_and_outputs
 from tinyiree.ir.model_files import is_model, outline
 from tinyiree.passes.reproducer import as_error
-from tinyiree.runtime.graph import all_tasks
 
 Json = dict[str, Any]
 
@@ -185,8 +185,7 @@ def _executable(trace: Steps, last: Listing, came_from: Origins, texts: Texts) -
         return nothing | {"whyNoKernels": "The program computes nothing, so there is no task."}
     tasks = []
     for name, graph in executable.graphs.items():
-        calls = [op for op in module[name].body.walk() if op.name == "stream.dispatch"]
-        for op, task in zip(calls, all_tasks(graph.steps)):
+        for op, task in with_tasks(module[name].body, graph):
             lines = [
                 texts.line(_named(each), _origins(each, came_from)) for each in last[op["callee"]]
             ]

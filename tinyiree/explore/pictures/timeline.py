@@ -12,7 +12,9 @@ from tinyiree.explore.pictures.axes import CHART_WIDTH, LEFT, TOP, Scale, draw_a
 from tinyiree.explore.pictures.canvas import GREY, PALETTE, Canvas, Link, Picture
 from tinyiree.explore.quantities import duration
 from tinyiree.explore.steps import Steps
+from tinyiree.ir.memory import task_ops
 from tinyiree.ir import Module, Operation
+from tinyiree.ir.memory import task_ops
 from tinyiree.ir.remarks import counted
 from tinyiree.runtime.recording import Recording
 from tinyiree.storage.files import write_file
@@ -55,7 +57,7 @@ class Timeline(Picture):
 def timeline(trace: Steps) -> Timeline:
     """Compiles the program, calls it a few times, and shows the fastest call."""
     module, function = stages.scheduled(trace)
-    ops, recording = list(stages.dispatches(function.body)), _record(trace)
+    ops, recording = list(task_ops(function.body)), _record(trace)
     events = sorted(recording.events.tolist(), key=lambda event: event[3])
     everything = [Bar(task, (workgroup,), *rest) for task, workgroup, *rest in events]
     bars = everything if len(everything) <= MOST_BARS // 2 else _joined(everything)[:MOST_BARS]
@@ -79,7 +81,7 @@ def timeline(trace: Steps) -> Timeline:
     if recording.workers > 1 and len({bar.worker for bar in bars}) == 1:
         caption += " One worker did it all: the others were not needed, or woke too late."
     svg = _draw(bars, ops, module, recording.workers, max(span, 1))
-    return Timeline(svg, caption, everything, [op["callee"] for op in ops])
+    return Timeline(svg, caption, everything, list(map(_name, ops)))
 
 
 def _record(trace: Steps) -> Recording:
@@ -116,10 +118,10 @@ def _draw(bars: list[Bar], ops: list[Operation], module: Module, workers: int, s
     draw_axes(canvas, (x, y), times, lanes)
     busy = Counter[str]()
     for bar in bars:
-        busy[ops[bar.task]["callee"]] += bar.end - bar.start
+        busy[_name(ops[bar.task])] += bar.end - bar.start
     colours = stages.key_colours(module, [name for name, _ in busy.most_common(len(PALETTE))])
     for bar in bars:
-        name, length = ops[bar.task]["callee"], bar.end - bar.start
+        name, length = _name(ops[bar.task]), bar.end - bar.start
         first, count = bar.workgroups[0], len(bar.workgroups)
         what = f"workgroup {first}" if count == 1 else f"{count} workgroups"
         tooltip = f"@{name}\ntask {bar.task}, {what}: {duration(length)}"
@@ -133,3 +135,7 @@ def _draw(bars: list[Bar], ops: list[Operation], module: Module, workers: int, s
         for name, colour in colours.items()
     ]
     return canvas.svg(x.end + 36, draw_legend(canvas, y.end + 52, legend), "timeline")
+
+
+def _name(task: Operation) -> str:
+    return task.attributes.get("callee", "loop")  # a fused loop is no one dispatch

@@ -82,7 +82,14 @@ def _infer_effects(op: Operation) -> Sequence[Type]:
     return []
 
 
-@define("stream.while", _infer_while, operands=0, regions=2, uses_frame=True)
+@define(
+    "stream.while",
+    _infer_while,
+    operands=0,
+    regions=2,
+    attributes={"trips_in_a_task": INTEGER.optional()},  # set by `fuse-loops`
+    uses_frame=True,
+)
 def while_(op: Operation, frame: Frame) -> None:
     """Runs the second region for as long as the first returns true. The state is in buffers."""
     condition, body = op.regions

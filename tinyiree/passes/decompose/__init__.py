@@ -26,9 +26,11 @@ from tinyiree.passes.decompose import (  # noqa: F401  (importing a topic regist
     linear_algebra,
     random_bits,
     regions,
+    scans,
     shorthands,
     special,
     stable_sort,
+    top_k,
     windows,
 )
 from tinyiree.passes.decompose.registry import is_complex, rules_for
@@ -44,7 +46,7 @@ _CORE_BY_FAMILY = {
     "tan atan2 chlo.erf chlo.erfc chlo.lgamma",
     "movement": "broadcast_in_dim reshape transpose slice reverse pad concatenate dynamic_slice "
     "dynamic_update_slice gather tinyiree.windows",
-    "combination": "reduce dot_general einsum convolution scatter sort",
+    "combination": "reduce dot_general einsum convolution scatter sort tinyiree.merge",
     "control": "while case optimization_barrier",
 }
 CORE_OPS = frozenset(

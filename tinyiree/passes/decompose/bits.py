@@ -22,11 +22,11 @@ from tinyiree.passes.decompose.registry import decomposes, formula, operands
 def compare_in_total_order(op: Operation, builder: Builder) -> Value | None:
     if op["compare_type"] != "TOTALORDER":
         return None
-    x, y = map(_rank_in_total_order, operands(op, builder))
+    x, y = map(rank_in_total_order, operands(op, builder))
     return x.apply("compare", y, comparison_direction=op["comparison_direction"]).value
 
 
-def _rank_in_total_order(x: Tensor) -> Tensor:
+def rank_in_total_order(x: Tensor) -> Tensor:
     """Read as integers, floats are in order already, except that negative ones run backwards."""
     bits = x.bitcast(np.dtype(f"i{x.dtype.itemsize}"))
     return where(bits < 0, bits ^ (sign_bit(x.dtype) - 1), bits)

@@ -222,12 +222,12 @@ def stack(tensors: Sequence[Tensor], axis: int) -> Tensor:
     return concatenate([each.reshape(*shape[:axis], 1, *shape[axis:]) for each in tensors], axis)
 
 
-def reduced(x: Tensor, name: str, axes: Sequence[int]) -> Tensor:
-    """Combines zero and the elements along some axes, with the op `name`."""
+def reduced(x: Tensor, name: str, axes: Sequence[int], start: Any = 0) -> Tensor:
+    """Combines `start` and the elements along some axes, with the op `name`."""
     scalar = TensorType((), x.dtype)
     combine = x.builder.region([scalar, scalar], lambda inner, a, b: inner.op(name, a, b))
-    zero = x.wrap(x.builder.full((), 0, x.dtype))
-    return x.apply("reduce", zero, regions=[combine], dimensions=axes)
+    first = x.wrap(x.builder.full((), start, x.dtype))
+    return x.apply("reduce", first, regions=[combine], dimensions=axes)
 
 
 def total(x: Tensor, axes: Sequence[int]) -> Tensor:

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from tinyiree.ir import Builder, Operation, TensorType, Value
-from tinyiree.ir.types import I32, kind
-from tinyiree.passes.decompose.notation import Tensor, iota, sqrt, total
+from tinyiree.ir import Builder, Operation, Value
+from tinyiree.ir.types import I32
+from tinyiree.passes.decompose.notation import Tensor, sqrt, total
 from tinyiree.passes.decompose.registry import decomposes, operands
 
 
@@ -34,21 +34,6 @@ def dot(op: Operation, builder: Builder) -> Value:
         lhs_contracting_dimensions=[op.operands[0].rank - 1],
         rhs_contracting_dimensions=[0],
     )
-
-
-@decomposes("chlo.top_k")
-def top_k(op: Operation, builder: Builder) -> Sequence[Value]:
-    """Sorts the elements with their indices. The sort is stable, so lower indices win ties."""
-    (x,) = op.operands
-    order = "TOTALORDER" if kind(x.dtype) == "f" else "NOTYPE"
-
-    def greater(inner: Builder, a: Value, b: Value, *_: Value) -> Value:
-        return inner.op("compare", a, b, comparison_direction="GT", compare_type=order)
-
-    types = [TensorType((), dtype) for dtype in (x.dtype, x.dtype, I32, I32)]
-    regions, indices = [builder.region(types, greater)], iota(builder, x.shape, -1).value
-    both = builder.ops("sort", x, indices, regions=regions, dimension=x.rank - 1, is_stable=True)
-    return [Tensor(builder, each).slice(-1, 0, op["k"]).value for each in both]
 
 
 class _Features:

@@ -1,4 +1,4 @@
-"""Pooling, its gradient, and cumulative sums: `reduce_window` and `select_and_scatter`."""
+"""Pooling and its gradient: `reduce_window` and `select_and_scatter`."""
 
 import math
 from collections.abc import Sequence
@@ -34,7 +34,7 @@ def reduce_window(op: Operation, builder: Builder) -> Sequence[Value]:
 
 
 def _reduce_by_doubling(op: Operation, runs: list[Tensor], axis: int) -> list[Tensor]:
-    """Reduces the windows along one axis in O(n log n). JAX's cumsum would else take O(n²).
+    """Reduces the windows along one axis in O(n log n). A moving sum would else take O(n²).
 
     `runs[i]` is the reduction of `length` elements from i on. Two runs side by side make one of
     twice the length, and a window is one run for each bit that is set in its width.

@@ -143,7 +143,7 @@ class Tables:
                 kernel=self.kernels[task.kernel],
                 workgroups=task.workgroups,
                 cost=20 + task.cost // max(task.workgroups, 1),
-                is_small=task.cost < SMALL_TASK,
+                is_small=task.cost < SMALL_TASK or len(run) == task.workgroups == 1,
                 after=[self.tasks[run[position]] for position in task.after],
                 part_count=count,
                 parts=[

@@ -30,4 +30,4 @@ def to_llvm(source: str, file: str) -> str:
         return arguments
 
     parameters = [frontend.INTEGER, *(BufferType(buffer.element.dtype) for buffer in buffers)]
-    return frontend.lower(kernel, parameters, pass_arguments)
+    return frontend.lower(kernel, parameters, pass_arguments, hasattr(kernel, "may_flush"))

@@ -1,10 +1,12 @@
 """LLVM's builder, with the few instructions on whole vectors that it lacks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from llvmlite import ir
 
 I32, I64 = ir.IntType(32), ir.IntType(64)
+FLUSH_BITS = 0x8040  # of x86's MXCSR register: subnormal results, and subnormal inputs, are zero
 
 
 def width_of(value: ir.Value) -> int:
@@ -24,6 +26,20 @@ def call(builder: ir.IRBuilder, name: str, result: ir.Type, *arguments: ir.Value
     signature = ir.FunctionType(result, [argument.type for argument in arguments])
     function = builder.module.globals.get(name) or ir.Function(builder.module, signature, name)
     return builder.call(function, arguments)
+
+
+@contextmanager
+def flushing_subnormals(builder: ir.IRBuilder, is_wanted: bool) -> Iterator[None]:
+    """For x86. The thread's mode is put back, since other kernels and its owner rely on it."""
+    if not is_wanted:
+        yield
+        return
+    old, new = builder.alloca(I32), builder.alloca(I32)
+    call(builder, "llvm.x86.sse.stmxcsr", ir.VoidType(), old)
+    builder.store(builder.or_(builder.load(old), I32(FLUSH_BITS)), new)
+    call(builder, "llvm.x86.sse.ldmxcsr", ir.VoidType(), new)
+    yield
+    call(builder, "llvm.x86.sse.ldmxcsr", ir.VoidType(), old)
 
 
 def shuffle(
