@@ -73,7 +73,8 @@ func.func @bytes(%x: Q) -> tensor<48x48xi32> {
   return %0 : tensor<48x48xi32>
 }
 func.func @idle() { return }
-func.func @kinds(%t: tuple<tensor<3xcomplex<f32>>, tensor<5xi1>>, %n: tensor<3xi4>, %h: tensor<bf16>)
+func.func @kinds(%t: tuple<tensor<3xcomplex<f32>>, tensor<5xi1>>,
+    %n: tensor<3xi4>, %h: tensor<bf16>)
     -> (tuple<tensor<3xcomplex<f32>>, tensor<5xi1>>, tensor<3xi4>, tensor<bf16>) {
   %0 = stablehlo.negate %n : tensor<3xi4>
   %1 = stablehlo.add %h, %h : tensor<bf16>

@@ -12,7 +12,6 @@ from tinyiree.explore.pictures.axes import CHART_WIDTH, LEFT, TOP, Scale, draw_a
 from tinyiree.explore.pictures.canvas import GREY, PALETTE, Canvas, Link, Picture
 from tinyiree.explore.quantities import duration
 from tinyiree.explore.steps import Steps
-from tinyiree.ir.memory import task_ops
 from tinyiree.ir import Module, Operation
 from tinyiree.ir.memory import task_ops
 from tinyiree.ir.remarks import counted

@@ -11,7 +11,7 @@ LARGEST_BOX = 1024
 
 
 def update_axes(op: Operation) -> dict[int, int]:
-    """The dimensions of a scatter's result that an axis of its updates runs along, with that axis."""
+    """Each dimension of a scatter's result that an axis of its updates runs along: that axis."""
     windows, vector = op["update_window_dims"], op["index_vector_dim"]
     others = [axis for axis in range(op.operands[-1].rank) if axis not in windows]
     pairs = zip(op["input_batching_dims"], op["scatter_indices_batching_dims"])
