@@ -73,7 +73,7 @@ class Program(_BoundToProcess):
         self._signatures = Module(tuple(each._signature for each in self._functions.values()))
 
     def __call__(self, *args: Any) -> Any:
-        return self["main"](*args)
+        return (self._functions.get("main") or self["main"])(*args)
 
     @property
     def state(self) -> State:

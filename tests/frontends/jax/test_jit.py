@@ -116,6 +116,28 @@ def test_arrays_are_not_copied_on_the_way_in_or_out(monkeypatch):
     assert np.shares_memory(seen[1], result)
 
 
+def test_a_second_call_takes_the_short_way_only_if_it_is_like_the_first(monkeypatch):
+    def function(x, count, *, scale=1):
+        return {"y": x[:count] * scale + 1}
+
+    ours, theirs = (jit(function, static_argnums=1) for jit in (tinyiree.jit, jax.jit))
+    calls = [
+        ((X, 2), {}),
+        ((X, 3), {}),
+        ((X.astype(np.float64), 2), {}),
+        ((jnp.arange(4), 2), {}),
+        ((jnp.full(4, 2), 2), {}),  # which is weakly typed
+        ((X, 2), {"scale": jnp.float32(3)}),
+    ]
+    for x64 in False, True:
+        with jax.enable_x64(x64):
+            for args, kwargs in calls * 2:
+                assert_same(ours(*args, **kwargs), theirs(*args, **kwargs))
+    assert_same(*(jax.grad(lambda x, f=f: f(x, 2)["y"].sum())(X) for f in (ours, theirs)))
+    monkeypatch.delattr("tinyiree.frontends.jax.internals.trace")
+    assert_same(ours(-X, 2), theirs(-X, 2))
+
+
 def test_a_result_outlives_later_calls():
     double = tinyiree.jit(lambda x: x + x)
     kept = [double(np.full(4096, n, np.float32)) for n in range(6)]

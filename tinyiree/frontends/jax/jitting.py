@@ -10,7 +10,7 @@ from typing import Any
 import jax
 
 from tinyiree.errors import Error, UnsupportedError
-from tinyiree.frontends.jax import internals, transforming
+from tinyiree.frontends.jax import internals, shortcuts, transforming
 from tinyiree.frontends.jax.calling import Settings
 from tinyiree.frontends.jax.references import call_with_refs
 from tinyiree.frontends.jax.stages import Lowered, Traced
@@ -64,10 +64,15 @@ class Jitted:
         if jax.config.jax_disable_jit:
             return self._function(*args, **kwargs)
         try:  # JAX runs the function only for a new signature, so its idea of a signature is ours
+            shortcut, arrays = shortcuts.find(self._jitted, args, kwargs)
+            if shortcut and shortcut.run:
+                return shortcut.run(arrays)
             jaxpr, values, tree = internals.trace(self._jitted, args, kwargs)
         except (TypeError, ValueError, OverflowError):
             self._explain(args, kwargs)
             raise
+        if shortcut and len(values) == len(arrays):  # or else it has closed over more
+            shortcut.run = shortcuts.runner(jaxpr, tree, self._settings)
         try:
             return tree.unflatten(call_with_refs(jaxpr, values, self._settings))
         except FloatingPointError as found:
@@ -91,6 +96,7 @@ class Jitted:
 
     def clear_cache(self) -> None:
         self._jitted.clear_cache()
+        shortcuts.forget(self._jitted)
 
     def _explain(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         """Raises what is wrong with the arguments. If nothing is, the error was the function's."""

@@ -1,6 +1,7 @@
 """From a jaxpr, which is what JAX makes of a function by tracing it, to StableHLO text."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import jax
@@ -14,6 +15,7 @@ from tinyiree.frontends.jax.refusals import refusal
 
 # For "cpu", JAX calls LAPACK. For a platform that it has never heard of, it writes plain StableHLO.
 PLATFORM = "tinyiree"
+NARROWEST_PANEL, WIDEST_PANEL, MOST_PANELS = 32, 128, 8  # each is a loop of its own to compile
 
 
 def lower(jaxpr: Any, name: str, definition: Location | None) -> tuple[str, Origins]:
@@ -48,6 +50,16 @@ def _svd(context: Any, matrix: Any, *, subset_by_index: Any, **_: Any) -> Any:
     """JAX's own rule would do, but it writes thousands of ops."""
     _require_whole(subset_by_index, context.avals_in[0])
     return _custom_call("tinyiree.svd", context, matrix)
+
+
+def _lu(context: Any, matrix: Any) -> Any:
+    """JAX's own rule, with narrower panels: each step of one goes over all of the panel."""
+    shape = context.avals_in[0].shape
+    width = min(max(NARROWEST_PANEL, -(-min(shape[-2:]) // MOST_PANELS)), WIDEST_PANEL)
+    factor = partial(internals.lu_in_panels, block_size=width)
+    for _ in shape[:-2]:
+        factor = jax.vmap(factor)
+    return mlir.lower_fun(factor)(context, matrix)
 
 
 def _require_whole(subset: tuple[int, int] | None, matrix: Any) -> None:
@@ -90,6 +102,7 @@ def _as_on_a_cpu(branches: Branches) -> Branches:
 
 RULES = (
     (primitives.eigh_p, _eigh),
+    (jax.lax.linalg.lu_p, _lu),
     (primitives.svd_p, _svd),
     (internals.platform_index_p, _platform_index),
     (primitives.cond_p, _cond),

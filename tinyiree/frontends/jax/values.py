@@ -48,6 +48,6 @@ def to_jax(arrays: Sequence[np.ndarray], types: Sequence[Any]) -> list[Any]:
             elif type.dtype == jax.dtypes.float0:
                 value = np.zeros(type.shape, type.dtype)
             else:
-                value = internals.batched_device_put(type, sharding, [array], [device], False)
+                value = internals.put_on_device(type, sharding, [array], [device], False)
             values.append(value)
     return values
