@@ -108,7 +108,9 @@ def test_batch_norm(name, count, axis):
     assert_same_meaning(module, *arrays, ulps=8, of_largest=True)
 
 
-@pytest.mark.parametrize("lengths", [(1,), (2,), (7,), (67,), (134,), (8192,), (3, 70, 4)])
+@pytest.mark.parametrize(
+    "lengths", [(1,), (2,), (7,), (67,), (105,), (134,), (1000,), (8192,), (3, 70, 4), (67, 33)]
+)
 @pytest.mark.parametrize("real, complex", [("f4", "c8"), ("f8", "c16")])
 def test_fft(lengths, real, complex):
     shape, half = (2, *lengths), (2, *lengths[:-1], lengths[-1] // 2 + 1)
@@ -122,7 +124,8 @@ def test_fft(lengths, real, complex):
 def test_fft_of_a_large_prime_length_holds_no_large_matrix():
     z = sample([10007], "c8")
     module = lowered(one_op("fft", z, fft_type="FFT", fft_length=z.shape))
-    assert max(op.result.size for op in module.walk()) < 4 * z.size
+    padded = 4 * z.size  # at most, and the real and imaginary parts share a tensor
+    assert max(op.result.size for op in module.walk()) < 2 * padded
     assert_close(*run(module, z), np.fft.fft(z), ulps=8, of_largest=True)
 
 
@@ -135,6 +138,17 @@ def test_cholesky_reads_one_triangle(lower, dtype, shape):
     unread = np.triu(np.ones(shape, bool), 1)
     a[unread if lower else unread.swapaxes(-1, -2)] = np.nan
     assert_same_meaning(one_op("cholesky", a, lower=lower), a, ulps=8, of_largest=True)
+
+
+@pytest.mark.parametrize("lower, dtype", [(True, "f8"), (False, "c8")])
+def test_cholesky_in_panels(lower, dtype):
+    root = sample([2, 130, 130], dtype)
+    a = (root @ root.conj().swapaxes(-1, -2) / 130 + np.eye(130)).astype(dtype)
+    module = one_op("cholesky", a, lower=lower)
+    assert sum(op.name == "stablehlo.while" for op in lowered(module).walk()) == 3
+    assert_same_meaning(module, a, ulps=8, of_largest=True)
+    a[:, 63, 63] = -1  # the last pivot of the first panel
+    assert_same_meaning(module, a)
 
 
 def test_cholesky_of_matrices_that_are_not_positive_definite():

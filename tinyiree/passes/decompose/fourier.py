@@ -4,11 +4,13 @@ import math
 
 import numpy as np
 
-from tinyiree.ir import Builder, Operation, Value, remark
-from tinyiree.passes.decompose.notation import Tensor, concatenate, conjugate, join
-from tinyiree.passes.decompose.registry import decomposes, operands
+from tinyiree.ir import Builder, Operation, TensorType, Value, remark
+from tinyiree.passes.decompose.notation import Tensor, join, stack, where
+from tinyiree.passes.decompose.registry import decomposes, is_complex, operands
 
-LARGEST_MATRIX = 64  # up to this length, a transform is one product with a matrix
+RADIX = 16  # a stage with a larger matrix multiplies more, and one with a smaller waits for memory
+LARGEST_MATRIX = 64  # for a factor that cannot be split
+LONGEST_IN_STAGES = 4096  # the last stage's matrices have RADIX entries for each element
 
 
 @decomposes("fft")
@@ -17,47 +19,123 @@ def fft(op: Operation, builder: Builder) -> Value:
     transform, lengths = op["fft_type"], op["fft_length"]
     if x.value.size == 0:
         return builder.like(op.result, 0)
-    if any(_largest_factor(n) == 1 < n for n in lengths):
-        remark(op, "a length has no small factor, so its transform becomes a convolution")
+    if any(_factors(n)[-1] > LARGEST_MATRIX for n in lengths):
+        remark(op, "a length has a large prime factor, whose transform becomes a convolution")
     sign = 1 if transform.startswith("I") else -1
     last, others = x.rank - 1, range(x.rank - len(lengths), x.rank - 1)
     if transform != "IRFFT":
-        x = x.astype(op.result.dtype)
-        x = _transform(x, sign).slice(last, 0, op.result.shape[last])  # RFFT keeps only half
+        x = _along(x, last, sign, op.result.shape[last])  # RFFT keeps only half
     for axis in others:
-        x = _transform(x.swap_axes(axis, last), sign).swap_axes(axis, last)
+        x = _along(x, axis, sign)
     if transform == "IRFFT":
-        # The spectrum of a real signal mirrors itself, which gives back the missing half.
-        mirrored = x.slice(last, 1, (lengths[-1] + 1) // 2).apply("reverse", dimensions=[last])
-        x = _transform(concatenate([x, conjugate(mirrored)], last), sign).real
-        return (x / math.prod(lengths)).value
+        # The missing half of a real signal's spectrum mirrors this one, and would add as much.
+        n, kept = lengths[-1], x.shape[last]
+        twice = np.where(2 * np.arange(kept) % n == 0, 1, 2).astype(op.result.dtype)
+        x = _padded(join(x.real * _constant(x, twice), x.imag * _constant(x, twice)), last, n)
+        return (_along(x, last, sign, only_real=True).real / math.prod(lengths)).value
     return (_divided(x, math.prod(lengths)) if transform == "IFFT" else x).value
 
 
-def _transform(x: Tensor, sign: int) -> Tensor:
-    """y[k] = Σ x[j] exp(sign 2πi jk / n), along the last axis."""
-    n = x.shape[-1]
-    if n <= LARGEST_MATRIX:
-        matrix = _roots(x, sign * np.outer(range(n), range(n)), n)
-        contracted = {"lhs_contracting_dimensions": [x.rank - 1], "rhs_contracting_dimensions": [0]}
-        return x.apply("dot_general", matrix, **contracted)
-    rows = _largest_factor(n)
-    return _cooley_tukey(x, sign, rows) if rows > 1 else _bluestein(x, sign)
+def _along(
+    x: Tensor, axis: int, sign: int, count: int | None = None, only_real: bool = False
+) -> Tensor:
+    """y[k] = Σ x[j] exp(sign 2πi jk / n) along an axis, for the first `count` frequencies k.
+
+    With `only_real`, the imaginary parts of y mean nothing.
+    """
+    before, n, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
+    x, count, factors = x.reshape(math.prod(before), n, math.prod(after)), count or n, _factors(n)
+    if n <= LONGEST_IN_STAGES and factors[-1] <= LARGEST_MATRIX:
+        y = _in_stages(x, sign, factors, count, only_real)
+    elif len(factors) > 1:
+        y = _cooley_tukey(x, sign, math.prod(factors[: len(factors) // 2])).slice(1, 0, count)
+    else:
+        y = _bluestein(x, sign).slice(1, 0, count)
+    return y.reshape(*before, count, *after)
 
 
-def _largest_factor(n: int) -> int:
-    return max(factor for factor in range(1, LARGEST_MATRIX + 1) if n % factor == 0)
+def _factors(n: int) -> list[int]:
+    """Few and alike, from small to large. Only a prime is larger than RADIX, or the whole of n."""
+    if n <= 2 * RADIX:
+        return [n]
+    primes = []
+    for prime in range(2, math.isqrt(n) + 1):
+        while n % prime == 0:
+            primes.append(prime)
+            n //= prime
+    factors: list[int] = []
+    for prime in reversed([*primes, n] if n > 1 else primes):
+        fitting = [each for each in factors if each * prime <= RADIX]
+        if fitting:
+            factors[factors.index(max(fitting))] *= prime
+        else:
+            factors.append(prime)
+    return sorted(factors)
+
+
+def _in_stages(x: Tensor, sign: int, factors: list[int], count: int, only_real: bool) -> Tensor:
+    """Each stage joins `radix` transforms into one that is `radix` times as long.
+
+    Frequency f of the short ones gives the frequencies f, f + length, ... of the long one, through
+    a matrix of its own. So a stage is one batched matmul, on real and imaginary parts alike.
+    """
+    (batch, n, inner), is_real = x.shape, not is_complex(x.value)
+    y = x if is_real else stack([x.real, x.imag], 1)
+    frequencies, length, parts = np.zeros(1, int), 1, 1 if is_real else 2
+    for radix in factors:
+        # A real signal's spectrum mirrors itself, so half of the first stage's results will do.
+        digits = np.arange(radix // 2 + 1 if parts == 1 else radix)
+        frequencies = frequencies.reshape(-1, 1) + length * digits
+        length *= radix
+        w = _roots(sign * frequencies[..., None] * np.arange(radix), length)
+        matrix = np.array([[w.real, -w.imag], [w.imag, w.real]]).transpose(2, 3, 0, 1, 4)
+        matrix = matrix[:, :, : 1 if only_real and length == n else 2, :parts]
+        y = _multiplied(matrix, y.reshape(batch, len(matrix), parts * radix, n // length * inner))
+        parts = matrix.shape[2]
+
+    # The frequencies lie in the order in which they arose. A missing one is read in the mirror.
+    places = np.full(n, -1, np.int32)
+    places[frequencies.ravel()] = np.arange(frequencies.size)
+    is_mirrored = places[:count] < 0
+    places = np.where(places < 0, places[-np.arange(n)], places)[:count]
+    y = y.reshape(batch, frequencies.size, parts, inner)
+    order = None if np.array_equal(places, range(frequencies.size)) else _constant(y, places)
+    real, imag = (_taken(y.slice(2, part, part + 1), order) for part in (0, parts - 1))
+    if is_mirrored.any():
+        imag = where(_constant(x, is_mirrored[:, None]), -imag, imag)
+    return join(real, imag)
+
+
+def _multiplied(matrix: np.ndarray, y: Tensor) -> Tensor:
+    batch, count, terms, inner = y.shape
+    matrices = _constant(y, matrix.reshape(count, -1, terms).astype(y.dtype))
+    type = TensorType((batch, count, matrices.shape[1], inner), y.dtype)
+    return y.apply("einsum", matrices, type=type, einsum_config="bfjm,fkj->bfkm")
+
+
+def _taken(y: Tensor, order: Tensor | None) -> Tensor:
+    """`y[:, order, 0]`"""
+    batch, count, _, inner = y.shape
+    if order is None:
+        return y.reshape(batch, count, inner)
+    return y.apply(
+        "gather",
+        order,
+        offset_dims=[0, 2],
+        collapsed_slice_dims=[1, 2],
+        start_index_map=[1],
+        index_vector_dim=1,
+        slice_sizes=[batch, 1, 1, inner],
+    )
 
 
 def _cooley_tukey(x: Tensor, sign: int, rows: int) -> Tensor:
     """Sees x as a table. Transforms the columns, turns each element, and transforms the rows."""
-    n = x.shape[-1]
-    columns = n // rows
-    table = x.reshape(x.value.size // n, rows, columns)
-    table = _transform(table.swap_axes(1, 2), sign).swap_axes(1, 2)
-    twiddles = _roots(x, sign * np.outer(range(rows), range(columns)), n)
-    table = _transform(table * twiddles.broadcast(table.shape), sign)
-    return table.swap_axes(1, 2).reshape(*x.shape)
+    batch, n, inner = x.shape
+    table = _along(x.reshape(batch, rows, n // rows, inner), 1, sign)
+    twiddles = _roots(sign * np.outer(range(rows), range(n // rows)), n)
+    table = table * _constant(x, twiddles[..., None].astype(table.dtype))
+    return _along(table.swap_axes(1, 2), 1, sign).reshape(*x.shape)
 
 
 def _bluestein(x: Tensor, sign: int) -> Tensor:
@@ -65,23 +143,31 @@ def _bluestein(x: Tensor, sign: int) -> Tensor:
 
     A convolution can be padded to a power of two, and is then a product of two transforms.
     """
-    n = x.shape[-1]
+    x, n = x.astype(np.result_type(x.dtype, np.complex64)), x.shape[1]
     size = 1 << (2 * n - 2).bit_length()
-    chirp = _roots(x, sign * np.arange(n) ** 2, 2 * n).broadcast(x.shape)
     distances = np.minimum(np.arange(size), size - np.arange(size))
-    kernel = _transform(_roots(x, -sign * distances**2, 2 * n), -1)
-    zeros = x.wrap(x.builder.full((*x.shape[:-1], size - n), 0, x.dtype))
-    spectrum = _transform(concatenate([x * chirp, zeros], -1), -1)
-    convolved = _transform(spectrum * _divided(kernel, size).broadcast(spectrum.shape), 1)
-    return convolved.slice(-1, 0, n) * chirp
+    chirp, kernel = (
+        _constant(x, _roots(powers, 2 * n).reshape(1, -1, 1).astype(x.dtype))
+        for powers in (sign * np.arange(n) ** 2, -sign * distances**2)
+    )
+    spectrum = _along(_padded(x * chirp, 1, size), 1, -1) * _divided(_along(kernel, 1, -1), size)
+    return _along(spectrum, 1, 1, n) * chirp
 
 
-def _roots(x: Tensor, powers: np.ndarray, n: int) -> Tensor:
-    """Powers of the nth root of unity, as a constant of x's element type."""
+def _roots(powers: np.ndarray, n: int) -> np.ndarray:
+    """Powers of the nth root of unity."""
     # Quarter turns are taken exactly, so that 1, i, -1 and -i come out without an error.
     quarters, rest = np.divmod(4 * (powers % n), n)
-    roots = np.array([1, 1j, -1, -1j])[quarters] * np.exp(0.5j * np.pi * rest / n)
-    return x.wrap(x.builder.constant(roots.astype(x.dtype)))
+    return np.array([1, 1j, -1, -1j])[quarters] * np.exp(0.5j * np.pi * rest / n)
+
+
+def _constant(x: Tensor, array: np.ndarray) -> Tensor:
+    return x.wrap(x.builder.constant(array))
+
+
+def _padded(x: Tensor, axis: int, size: int) -> Tensor:
+    high = [size - n if d == axis else 0 for d, n in enumerate(x.shape)]
+    return x.wrap(x.builder.pad(x.value, [0] * x.rank, high))
 
 
 def _divided(z: Tensor, count: int) -> Tensor:
