@@ -80,6 +80,14 @@ def test_a_loop_that_changes_rows_never_writes_the_whole_table(function):
     assert whole_writes_in_loops(module, 400) == []
 
 
+def test_a_loop_that_takes_a_row_from_all_rows_copies_nothing():
+    def eliminate(table):
+        return lax.fori_loop(0, 20, lambda i, t: jnp.minimum(t, t[:, i, None] + t[i]), table)
+
+    module, _ = lowered(eliminate, abs(numbers(20, 20)))
+    assert len(whole_writes_in_loops(module, 400)) == 1
+
+
 def test_a_branch_leaves_alone_what_is_read_after_it():
     def both(x, flag):
         y = x + 1
@@ -170,6 +178,34 @@ def test_a_wide_transposed_convolution_is_one_convolution():
 
     _, remarks = lowered(spread, numbers(1, 9, 3), numbers(64, 3, 2))
     assert "is now 1 convolution," in remarks
+
+
+def test_an_fft_is_one_real_matmul_for_each_stage():
+    module = tinyiree.default_pipeline().run(tinyiree.from_jax(jnp.fft.rfft, numbers(3, 4096)))
+    products = [op for op in module.walk() if op.name == "stablehlo.einsum"]
+    assert len(products) == 3
+    assert max(op.result.size for op in products) < 1.2 * 3 * 4096  # half of the spectrum
+
+
+@pytest.mark.parametrize("terms, is_in_lanes", [(10, False), (100, True)])
+def test_lanes_run_along_a_sum_only_if_it_is_long(terms, is_in_lanes):
+    module, _ = lowered(jnp.matmul, numbers(50, terms), numbers(terms))
+    (product,) = (op for op in module.walk() if op.name == "stablehlo.einsum")
+    assert (tuple(product["tile"]) == (1,)) == is_in_lanes
+
+
+def test_a_few_numbers_stay_scalars():
+    module, _ = lowered(jnp.negative, numbers(3))
+    assert plan_of(module.functions[-1]).tile == (1,)
+
+
+@pytest.mark.slow
+def test_an_lu_factorization_goes_in_panels():
+    a = np.random.default_rng(0).standard_normal((2, 40, 45), np.float32)
+    module = tinyiree.from_jax(lax.linalg.lu, a)
+    assert sum(op.name == "stablehlo.while" for op in module.walk()) == 2
+    for got, want in zip(tinyiree.compile(module)(a), lax.linalg.lu(a), strict=True):
+        np.testing.assert_allclose(got, want, atol=1e-4)
 
 
 def test_only_a_kernel_with_a_contraction_may_flush_subnormals():

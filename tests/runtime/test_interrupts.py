@@ -64,3 +64,26 @@ def test_an_endless_loop_stops_within_a_second(name):
     text = re.sub(r"\bT\b", f"tensor<{type}>", text)
     delays = [float(delay) for delay in run_script(SCRIPT, text, workers).split()]
     assert len(delays) == 2 and max(delays) < 1
+
+
+LONG_SORT = """
+import signal, threading
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+program = tinyiree.compile(sys.argv[1], workers=1)
+x = np.random.default_rng(0).integers(0, 2**30, 8_000_000, np.int32)
+started = time.thread_time()
+assert (program(x) == np.sort(x)).all()
+whole, started = time.thread_time() - started, time.thread_time()
+try:
+    threading.Timer(0.01, signal.raise_signal, [signal.SIGINT]).start()
+    program(x)
+except KeyboardInterrupt:
+    print((time.thread_time() - started) / whole)
+"""
+
+
+@pytest.mark.slow
+def test_one_long_sort_stops_half_way():
+    text = f"func.func @main(%x: T) -> T {{ {SORT} return %y : T }}".replace("f32", "i32")
+    assert float(run_script(LONG_SORT, re.sub(r"\bT\b", "tensor<8000000xi32>", text))) < 0.5

@@ -1,5 +1,6 @@
 """pack-operands: lay an einsum's operands out in the order in which its tiles will read them."""
 
+import math
 from functools import partial
 
 from tinyiree.ir import Builder, Module, Operation, Value, remark, rewrite
@@ -49,7 +50,8 @@ def pack_einsum(
         if axes.lanes is None or output[axes.lanes] not in letters:
             continue
         operand, axis = operands[side], letters.index(output[axes.lanes])
-        readers = op.result.size // op.result.shape[axes.lanes] // tile[axes.rows or 0]
+        sharing = (size for size, letter in zip(op.result.shape, output) if letter not in letters)
+        readers = math.prod(sharing) // tile[axes.rows or 0]
         reason = reason_to_pack(operand, axis, tile[axes.lanes], readers)
         is_cheap = readers >= REUSE_WORTH_PACKING or is_known(operand)
         if can_sum_in_pairs(op) and is_cheap and operand.size <= source(operand).size:

@@ -4,11 +4,12 @@ Each step of the sum loads a few numbers and multiplies every pair of them. The 
 the more multiplications one load feeds, until the totals no longer fit in the registers.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cache
 
 from tinyiree.ir import Operation
-from tinyiree.ir.queries import subscripts
+from tinyiree.ir.queries import subscripts, summed_extents
 from tinyiree.passes.layout import contiguous_dimension, last_long_dimension
 from tinyiree.target import Target
 
@@ -16,6 +17,7 @@ from tinyiree.target import Target
 PER_CYCLE, LATENCY = 2, 4
 CYCLES_A_VECTOR = 2.5  # the wide operand streams in from the second-level cache
 ENOUGH_ROWS, MOST_ROWS, MOST_VECTORS = 6, 12, 8
+SHORTEST_SUM = 16  # for lanes to run along, since all that follows the sum is then scalar
 TYPICAL_HEIGHT = 7 * 8  # what suits this suits most images, batches and sentences
 
 
@@ -43,7 +45,8 @@ def tile_axes(op: Operation) -> TileAxes:
     for operand, letters in zip(op.operands, inputs):
         along = contiguous_dimension(operand)
         is_summed = along is not None and letters[along] not in output
-        if letters in wide and is_summed and operand.constant is None:
+        is_long = math.prod(summed_extents(op)) >= SHORTEST_SUM
+        if letters in wide and is_summed and is_long and operand.constant is None:
             return TileAxes(None, None)
     return TileAxes(None, lanes)
 

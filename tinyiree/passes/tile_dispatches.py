@@ -18,6 +18,7 @@ from tinyiree.target import current
 # short enough that no core waits long for the last one, nor the user for Ctrl-C.
 SHORTEST_WORKGROUP, LONGEST_WORKGROUP = 2_000, 400_000
 WORKGROUPS_PER_CORE = 12
+FEWEST_LANES = 4  # fewer numbers are better off in scalar registers, where a loop can keep them
 TRANSPOSED_BLOCK = 128  # a square of this side is read and written in long enough stretches
 
 
@@ -79,7 +80,7 @@ def map_shape(body: Region) -> tuple[int, ...]:
 def plan_map(plan: Plan, body: Region) -> Plan:
     """A tile is a few vectors, along the last dimension."""
     shape, width = plan.loops, current().vector_bytes // 4
-    if (lanes := last_long_dimension(shape)) is None:
+    if (lanes := last_long_dimension(shape)) is None or math.prod(shape) < FEWEST_LANES:
         return plan
     if (rows := transposed_dimension(body, shape, lanes, width)) is not None:
         # The input is loaded along its own rows, as a square that is turned in registers.

@@ -1,6 +1,7 @@
 """update-in-place: make a small change to a large array cost what the change costs."""
 
 from tinyiree.ir import Module, Operation, Value, remark, rewrite
+from tinyiree.ir.definitions import is_elementwise
 from tinyiree.ir.queries import CONTROL_FLOW, UPDATES, combiner, named, only_adds_border
 from tinyiree.ir.rewriting import Rewriter
 from tinyiree.ir.types import I64
@@ -85,10 +86,14 @@ def read_before_updating(op: Operation, builder: Rewriter) -> Value | None:
     whole array as it was. A barrier has the slice stored instead."""
     if op.name not in READS or not is_small(op.result, whole := op.operands[0]):
         return None
-    if whole.constant is None and any(
-        reader.name in CONTROL_FLOW or (reader.name in UPDATES and reader.operands[0] is whole)
-        for reader in builder.users(whole)
-    ):
+
+    def may_overwrite(reader: Operation) -> bool:
+        if is_elementwise(reader):  # as in a loop that takes a multiple of row i from every row
+            return op.name == "stablehlo.dynamic_slice"
+        is_update = reader.name in UPDATES and reader.operands[0] is whole
+        return is_update or reader.name in CONTROL_FLOW
+
+    if whole.constant is None and any(map(may_overwrite, builder.users(whole))):
         remark(op, f"stored: {op.result} is set aside, so that {whole} can be updated")
         return builder.op("optimization_barrier", *builder.insert(op))
     return None
