@@ -131,6 +131,19 @@ def test_a_long_sort_is_merged_and_stable(length):
     assert any(op.name == "tinyiree.merge" for op in module.walk())
 
 
+@pytest.mark.parametrize(
+    "function", [jnp.sort, jnp.cumsum, lambda x: lax.top_k(x, 5)[0], lambda x: jnp.fft.rfft(x).imag]
+)
+def test_grad_goes_through_long_rows(function):
+    def loss(x):
+        return (function(x) ** 2).mean()
+
+    x = np.random.default_rng(0).standard_normal(5120, np.float32)
+    _, got = tinyiree.interpret(tinyiree.grad(tinyiree.from_jax(loss, x)), x)
+    want = jax.grad(loss)(x)
+    np.testing.assert_allclose(got, want, atol=1e-4 * abs(want).max())
+
+
 def test_a_comparator_that_ignores_nan_loses_no_element():
     text = """func.func @main(%x: tensor<2000xf32>) -> tensor<2000xf32> {
       %y = "stablehlo.sort"(%x) ({ ^bb0(%a: tensor<f32>, %b: tensor<f32>):

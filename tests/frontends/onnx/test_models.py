@@ -201,6 +201,8 @@ def test_what_the_runtimes_quantizer_writes(form, weights, per_channel, tmp_path
     del model.opset_import[1:]
     x, path = floats(2, 4, 8, 8), tmp_path / "quantized.onnx"
     options = {"weight_type": quantization.QuantType[weights], "per_channel": per_channel}
+    # Without VNNI, the runtime adds two products of uint8 and int8 in 16 bits, which saturate.
+    options["reduce_range"] = weights == "QInt8"
     if form == "dynamic":
         quantization.quantize_dynamic(model, path, **options)
     else:

@@ -152,6 +152,7 @@ def test_every_core_op_on_floats_is_covered():
     assert {name.partition(".")[2] for name in others} == {
         *("constant", "iota", "while", "compare", "and", "or", "xor", "not", "popcnt"),
         *("shift_left", "shift_right_arithmetic", "shift_right_logical", "count_leading_zeros"),
+        "merge",  # which only a sort turns into, after that has been differentiated
     }
 
 
