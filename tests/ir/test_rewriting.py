@@ -130,3 +130,21 @@ def test_a_later_op_that_is_replaced_is_not_offered(changed):
     after = rewrite(tinyiree.parse(FORK), negating(changed, rule))
     assert "stablehlo.cosine" not in offered
     assert np.allclose(run(after), np.sin(np.tanh(-X if changed else abs(X))), atol=1e-6)
+
+
+def test_users_include_an_earlier_op_that_was_replaced():
+    text = """func.func @main(%x: tensor<4xf32>) -> (tensor<4xf32>, tensor<4xf32>, tensor<4xf32>) {
+      %a = stablehlo.abs %x : tensor<4xf32>
+      %b = stablehlo.sine %x : tensor<4xf32>
+      %c = stablehlo.cosine %x : tensor<4xf32>
+      return %a, %b, %c : tensor<4xf32>, tensor<4xf32>, tensor<4xf32>
+    }"""
+    counts = []
+
+    def rule(op, builder):
+        counts.append(len(builder.users(op.operands[0])))
+        return builder.op("negate", op.operands[0]) if op.name == "stablehlo.abs" else None
+
+    after = rewrite(tinyiree.parse(text), rule)
+    assert counts == [3, 3, 3]
+    assert (tinyiree.interpret(after, X)[0] == -X).all()

@@ -71,5 +71,5 @@ class Ledger:
         return places
 
     def _supersede(self, old: Value, new: Value) -> None:
-        if self.current(new) is not old:  # or else `current` would go round in circles
+        if old not in (new, self.current(new)):  # or else `current` would go round in circles
             self.replacements[old] = new

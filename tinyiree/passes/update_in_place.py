@@ -1,5 +1,7 @@
 """update-in-place: make a small change to a large array cost what the change costs."""
 
+from functools import partial
+
 from tinyiree.ir import Module, Operation, Value, remark, rewrite
 from tinyiree.ir.definitions import is_elementwise
 from tinyiree.ir.queries import CONTROL_FLOW, UPDATES, combiner, named, only_adds_border
@@ -23,7 +25,8 @@ def update_in_place(module: Module) -> Module:
     After:   %0 = add (dynamic_slice %sum, %i), %row
              %1 = dynamic_update_slice %sum, %0, %i
     """
-    return rewrite(rewrite(module, add_parts), read_before_updating)
+    module = rewrite(module, add_parts)
+    return rewrite(module, partial(store_read, at_risk=reads_at_risk(module)))
 
 
 def is_small(part: Value, whole: Value) -> bool:
@@ -81,19 +84,26 @@ def add_part(builder: Rewriter, whole: Value, op: Operation) -> Value:
     return builder.op("dynamic_update_slice", whole, builder.op("add", old, part), *starts)
 
 
-def read_before_updating(op: Operation, builder: Rewriter) -> Value | None:
+def reads_at_risk(module: Module) -> set[Operation]:
+    """The small reads of arrays that another op might overwrite, if they were not in its way."""
+    ops = list(module.walk())
+    updated = {op.operands[0] for op in ops if op.name in UPDATES}
+    updated |= {value for op in ops if op.name in CONTROL_FLOW for value in op.operands}
+    # As in a loop that takes a multiple of row i from every row.
+    mapped = {value for op in ops if is_elementwise(op) for value in op.operands}
+    return {
+        op
+        for op in ops
+        if op.name in READS and is_small(op.result, whole := op.operands[0])
+        if whole in updated or (whole in mapped and op.name == "stablehlo.dynamic_slice")
+        if whole.constant is None
+    }
+
+
+def store_read(op: Operation, builder: Rewriter, at_risk: set[Operation]) -> Value | None:
     """A slice is a view, which is read where it is used. After an update, that needs a copy of the
     whole array as it was. A barrier has the slice stored instead."""
-    if op.name not in READS or not is_small(op.result, whole := op.operands[0]):
+    if builder.original(op) not in at_risk:
         return None
-
-    def may_overwrite(reader: Operation) -> bool:
-        if is_elementwise(reader):  # as in a loop that takes a multiple of row i from every row
-            return op.name == "stablehlo.dynamic_slice"
-        is_update = reader.name in UPDATES and reader.operands[0] is whole
-        return is_update or reader.name in CONTROL_FLOW
-
-    if whole.constant is None and any(map(may_overwrite, builder.users(whole))):
-        remark(op, f"stored: {op.result} is set aside, so that {whole} can be updated")
-        return builder.op("optimization_barrier", *builder.insert(op))
-    return None
+    remark(op, f"stored: {op.result} is set aside, so that {op.operands[0]} can be updated")
+    return builder.op("optimization_barrier", *builder.insert(op))
