@@ -109,7 +109,8 @@ def test_batch_norm(name, count, axis):
 
 
 @pytest.mark.parametrize(
-    "lengths", [(1,), (2,), (7,), (67,), (105,), (134,), (1000,), (8192,), (3, 70, 4), (67, 33)]
+    "lengths",
+    [(1,), (2,), (7,), (67,), (105,), (134,), (1000,), (8192,), (40000,), (3, 70, 4), (67, 33)],
 )
 @pytest.mark.parametrize("real, complex", [("f4", "c8"), ("f8", "c16")])
 def test_fft(lengths, real, complex):

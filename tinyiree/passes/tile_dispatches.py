@@ -80,7 +80,8 @@ def map_shape(body: Region) -> tuple[int, ...]:
 def plan_map(plan: Plan, body: Region) -> Plan:
     """A tile is a few vectors, along the last dimension."""
     shape, width = plan.loops, current().vector_bytes // 4
-    if (lanes := last_long_dimension(shape)) is None or math.prod(shape) < FEWEST_LANES:
+    lanes = last_long_dimension(shape)
+    if lanes is None or math.prod(shape) < FEWEST_LANES or only_moves_scalars(body):
         return plan
     if (rows := transposed_dimension(body, shape, lanes, width)) is not None:
         # The input is loaded along its own rows, as a square that is turned in registers.
@@ -93,6 +94,17 @@ def plan_map(plan: Plan, body: Region) -> Plan:
     vectors = max((n for n in range(2, most + 1) if shape[lanes] % (n * width) == 0), default=most)
     tile = tuple(min(shape[d], vectors * width) if d == lanes else 1 for d in plan.order)
     return replace(plan, tile=tile, lanes=lanes)
+
+
+def only_moves_scalars(body: Region) -> bool:
+    """A gather of single elements loads them one by one, and complex numbers are stored so. With
+    little arithmetic in between, vectors would be put together only to be taken apart."""
+    gathers = [op for op in body.operations if op.name == "stablehlo.gather"]
+    return (
+        any(op["slice_sizes"][-1] == 1 for op in gathers)
+        and all(result.dtype.kind == "c" for result in body.results)
+        and sum(map(is_elementwise, body.operations)) < 5
+    )
 
 
 def transposed_dimension(body: Region, shape: Sequence[int], lanes: int, width: int) -> int | None:

@@ -1,16 +1,20 @@
 """The fast Fourier transform, as small matrix products."""
 
 import math
+from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
 from tinyiree.ir import Builder, Operation, TensorType, Value, remark
+from tinyiree.ir.types import F32
 from tinyiree.passes.decompose.notation import Tensor, join, stack, where
 from tinyiree.passes.decompose.registry import decomposes, is_complex, operands
+from tinyiree.target import current
 
-RADIX = 16  # a stage with a larger matrix multiplies more, and one with a smaller waits for memory
-LARGEST_MATRIX = 64  # for a factor that cannot be split
-LONGEST_IN_STAGES = 4096  # the last stage's matrices have RADIX entries for each element
+LARGEST_RADIX = 64
+LARGEST_TABLE = 1 << 19  # entries in the matrices of a stage
+PASS_OVER_MEMORY = 6  # costs as much as this much more radix
 
 
 @decomposes("fft")
@@ -19,7 +23,7 @@ def fft(op: Operation, builder: Builder) -> Value:
     transform, lengths = op["fft_type"], op["fft_length"]
     if x.value.size == 0:
         return builder.like(op.result, 0)
-    if any(_factors(n)[-1] > LARGEST_MATRIX for n in lengths):
+    if any(n > 1 and not _stages(n, 1, False)[1] for n in lengths):
         remark(op, "a length has a large prime factor, whose transform becomes a convolution")
     sign = 1 if transform.startswith("I") else -1
     last, others = x.rank - 1, range(x.rank - len(lengths), x.rank - 1)
@@ -44,36 +48,39 @@ def _along(
     With `only_real`, the imaginary parts of y mean nothing.
     """
     before, n, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
-    x, count, factors = x.reshape(math.prod(before), n, math.prod(after)), count or n, _factors(n)
-    if n <= LONGEST_IN_STAGES and factors[-1] <= LARGEST_MATRIX:
-        y = _in_stages(x, sign, factors, count, only_real)
-    elif len(factors) > 1:
-        y = _cooley_tukey(x, sign, math.prod(factors[: len(factors) // 2])).slice(1, 0, count)
+    x, count = x.reshape(math.prod(before), n, math.prod(after)), count or n
+    _, radices = _stages(n, x.shape[2], not is_complex(x.value))
+    rows = max(factor for factor in range(1, math.isqrt(n) + 1) if n % factor == 0)
+    if n == 1 or (radices and 4 * n * radices[-1] <= LARGEST_TABLE):
+        y = _in_stages(x, sign, radices or (1,), count, only_real)
+    elif rows > 1:
+        y = _cooley_tukey(x, sign, rows).slice(1, 0, count)
     else:
         y = _bluestein(x, sign).slice(1, 0, count)
     return y.reshape(*before, count, *after)
 
 
-def _factors(n: int) -> list[int]:
-    """Few and alike, from small to large. Only a prime is larger than RADIX, or the whole of n."""
-    if n <= 2 * RADIX:
-        return [n]
-    primes = []
-    for prime in range(2, math.isqrt(n) + 1):
-        while n % prime == 0:
-            primes.append(prime)
-            n //= prime
-    factors: list[int] = []
-    for prime in reversed([*primes, n] if n > 1 else primes):
-        fitting = [each for each in factors if each * prime <= RADIX]
-        if fitting:
-            factors[factors.index(max(fitting))] *= prime
-        else:
-            factors.append(prime)
-    return sorted(factors)
+def _stages(n: int, inner: int, is_real: bool) -> tuple[float, tuple[int, ...]]:
+    """The cheapest radices that multiply to n, after their cost. There may be none."""
+    lanes = current().lanes(F32)
+
+    @cache
+    def best(n: int, is_real: bool) -> tuple[float, tuple[int, ...]]:
+        choices: list[tuple[float, tuple[int, ...]]] = [(math.inf if n > 1 else 0, ())]
+        for radix in (radix for radix in range(2, LARGEST_RADIX + 1) if n % radix == 0):
+            # Vectors run along what later stages will join, or else along the matrix.
+            width = n // radix * inner if n // radix * inner > 1 else 2 * radix
+            idle = max(-(-width // lanes), 1.5) * lanes / width
+            cost, later = best(n // radix, False)
+            share = (radix // 2 + 1) / radix if is_real else 1
+            cost += radix * idle / (2 if is_real else 1) + PASS_OVER_MEMORY
+            choices.append((share * cost, (radix, *later)))
+        return min(choices)
+
+    return best(n, is_real)
 
 
-def _in_stages(x: Tensor, sign: int, factors: list[int], count: int, only_real: bool) -> Tensor:
+def _in_stages(x: Tensor, sign: int, radices: Sequence[int], count: int, only_real: bool) -> Tensor:
     """Each stage joins `radix` transforms into one that is `radix` times as long.
 
     Frequency f of the short ones gives the frequencies f, f + length, ... of the long one, through
@@ -82,7 +89,7 @@ def _in_stages(x: Tensor, sign: int, factors: list[int], count: int, only_real: 
     (batch, n, inner), is_real = x.shape, not is_complex(x.value)
     y = x if is_real else stack([x.real, x.imag], 1)
     frequencies, length, parts = np.zeros(1, int), 1, 1 if is_real else 2
-    for radix in factors:
+    for radix in radices:
         # A real signal's spectrum mirrors itself, so half of the first stage's results will do.
         digits = np.arange(radix // 2 + 1 if parts == 1 else radix)
         frequencies = frequencies.reshape(-1, 1) + length * digits
