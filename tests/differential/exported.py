@@ -20,9 +20,9 @@ from tinyiree.ir import Module
 BATCH = 25
 
 
-def run(target, seeds, narrow=False):
+def run(target, seeds, narrow=False, cliffs=False):
     """The seeds of the programs that failed."""
-    cases = [(seed, draw_case(Random(seed), narrow=narrow)) for seed in seeds]
+    cases = [(seed, draw_case(Random(seed), narrow=narrow, cliffs=cliffs)) for seed in seeds]
     batches = [cases[start : start + BATCH] for start in range(0, len(cases), BATCH)]
     return [seed for batch in batches for seed in failures(target, batch)]
 
@@ -62,10 +62,11 @@ def main():
     parser.add_argument("--seed", type=int, default=0, help="of the first program")
     parser.add_argument("--count", type=int, default=500)
     parser.add_argument("--narrow", action="store_true", help="mostly quantized types, and i4")
+    parser.add_argument("--cliffs", action="store_true", help="long sorts, nested loops and such")
     options = parser.parse_args()
     seeds, status = range(options.seed, options.seed + options.count), 0
     for target in options.targets:
-        failed = run(target, seeds, options.narrow)
+        failed = run(target, seeds, options.narrow, options.cliffs)
         print(
             f"{target}: {len(seeds)} programs compared, {len(failed)} failed:", failed, flush=True
         )

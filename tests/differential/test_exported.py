@@ -21,3 +21,4 @@ def test_exported_programs_agree_with_the_interpreter(target, first):
         pytest.skip(str(error))
     assert run(target, range(first, first + 25)) == []
     assert run(target, range(first, first + 5), narrow=True) == []
+    assert run(target, range(first, first + 2), cliffs=True) == []
