@@ -7,6 +7,7 @@ from tinyiree.course.bugs.lab import Lab, Part, read
 from tinyiree.ir import Function, Module
 from tinyiree.ir.mistakes.arguments import described, mistake
 from tinyiree.ir.mistakes.watching import Watched
+from tinyiree.passes.plans import Kind, plan_of
 from tinyiree.passes.tile_dispatches import tile_dispatches
 
 
@@ -23,7 +24,8 @@ def plan_loop(size: int) -> dict[str, tuple[int]]:
 
 
 def has_one_loop(kernel: Function) -> bool:
-    return kernel.attributes.get("lanes") == 0 and len(kernel.attributes["loops"]) == 1
+    plan = plan_of(kernel)
+    return len(plan.loops) == 1 and (plan.lanes == 0 or (plan.kind is Kind.MAP and plan.points > 1))
 
 
 def plan_kernels(plan: Part, module: Module) -> Module:
@@ -32,7 +34,7 @@ def plan_kernels(plan: Part, module: Module) -> Module:
             fields = watched(*kernel.attributes["loops"])
             if not isinstance(fields, Mapping):
                 raise mistake(f"the plan is {described(fields)}", "return a dict, as it did before")
-            kernel = kernel.with_attributes(**fields)
+            kernel = kernel.with_attributes(lanes=0).with_attributes(**fields)
             if missing := {"loops", "tile", "workgroup"} - fields.keys():
                 raise mistake(f"the plan has no {min(missing)}", "return all three, as before")
             if fault := bad_form(kernel):
