@@ -72,6 +72,7 @@ def shown_results(page):
 def downloaded_results(page):
     arrays = []
     for link in page.get_by_role("link", name="Download").all():
+        page.wait_for_timeout(150)  # Chromium drops the eleventh download within a second
         with page.expect_download() as downloading:
             link.click()
         arrays.append(np.load(downloading.value.path()))

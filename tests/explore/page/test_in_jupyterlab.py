@@ -69,7 +69,7 @@ def test_the_explorer_works_in_jupyterlab(browser, lab):
 
     choose(page, "bufferize")
     notebook.keyboard.press("ArrowRight")
-    expect(page.locator("#step h2")).to_have_text("plan-memory")
+    expect(page.locator("#step h2")).to_have_text("fuse-loops")
     notebook.keyboard.press("/")
     notebook.keyboard.type("line 9")  # the notebook must not take these for its shortcuts
     notebook.keyboard.press("Enter")
@@ -78,7 +78,7 @@ def test_the_explorer_works_in_jupyterlab(browser, lab):
 
     address = notebook.url
     notebook.evaluate("history.back()")
-    expect(page.locator("#step h2:visible")).to_have_text("plan-memory")
+    expect(page.locator("#step h2:visible")).to_have_text("fuse-loops")
     assert notebook.url == address
 
     tab(page, "Pictures")
