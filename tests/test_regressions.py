@@ -103,3 +103,14 @@ def test_a_kept_row_beside_a_buffer_that_is_overwritten(length):
         return builder.op("subtract", builder.op("add", power, y), spread)
 
     agrees(fill, sample((7, length), "i4").astype(F32))
+
+
+def test_a_gather_from_a_scalar_repeats_it():
+    text = """
+    func.func @main(%x: tensor<f32>, %places: tensor<6x0xi32>) -> tensor<6xf32> {
+      %y = "stablehlo.gather"(%x, %places) {
+        dimension_numbers = #stablehlo.gather<index_vector_dim = 1>, slice_sizes = array<i64>
+      } : (tensor<f32>, tensor<6x0xi32>) -> tensor<6xf32>
+      return %y : tensor<6xf32>
+    }"""
+    assert tinyiree.compile(text)(np.float32(2), np.zeros((6, 0), np.int32)).tolist() == [2] * 6

@@ -101,7 +101,7 @@ def only_moves_scalars(body: Region) -> bool:
     little arithmetic in between, vectors would be put together only to be taken apart."""
     gathers = [op for op in body.operations if op.name == "stablehlo.gather"]
     return (
-        any(op["slice_sizes"][-1] == 1 for op in gathers)
+        any(math.prod(op["slice_sizes"][-1:]) == 1 for op in gathers)
         and all(result.dtype.kind == "c" for result in body.results)
         and sum(map(is_elementwise, body.operations)) < 5
     )
