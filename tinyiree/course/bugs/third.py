@@ -24,6 +24,7 @@ def plan_loop(size: int) -> dict[str, tuple[int]]:
 
 
 def has_one_loop(kernel: Function) -> bool:
+    """A map that is too short to get vectors counts too, so that the bug shows at every size."""
     plan = plan_of(kernel)
     return len(plan.loops) == 1 and (plan.lanes == 0 or (plan.kind is Kind.MAP and plan.points > 1))
 
@@ -34,6 +35,7 @@ def plan_kernels(plan: Part, module: Module) -> Module:
             fields = watched(*kernel.attributes["loops"])
             if not isinstance(fields, Mapping):
                 raise mistake(f"the plan is {described(fields)}", "return a dict, as it did before")
+            # The tile lies along a vector, also where the real plan had none.
             kernel = kernel.with_attributes(lanes=0).with_attributes(**fields)
             if missing := {"loops", "tile", "workgroup"} - fields.keys():
                 raise mistake(f"the plan has no {min(missing)}", "return all three, as before")
