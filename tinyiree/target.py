@@ -53,6 +53,16 @@ class Target:
     def has_slow_subnormals(self) -> bool:
         return self.triple.startswith("x86_64")
 
+    @property
+    def can_prefetch(self) -> bool:
+        return self.triple.startswith(("x86_64", "aarch64", "arm64"))
+
+    def multiplies_quads(self, left: np.dtype, right: np.dtype) -> bool:
+        """Whether one instruction adds four products of such bytes to each i32 of a vector."""
+        if self.has("avx512vnni") or (self.has("avxvnni") and self.vector_bytes <= 32):
+            return {left.name, right.name} == {"uint8", "int8"}
+        return self.has("dotprod") and left == right and left.name in ("uint8", "int8")
+
     def lanes(self, dtype: np.dtype) -> int:
         """Elements in one vector. Narrow types count as 32 bits, in which most sums are kept."""
         return self.vector_bytes // max(4, min(8, dtype.itemsize))

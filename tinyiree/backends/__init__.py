@@ -96,8 +96,11 @@ class Device(ABC):
         constant = np.asarray(constant, order="C")
         key = type(self), digest(constant)
         if (uploaded := _UPLOADED.get(key)) is None:
-            uploaded = _UPLOADED.setdefault(key, self.upload(constant))
+            uploaded = _UPLOADED.setdefault(key, self._upload_constant(constant))
         return uploaded
+
+    def _upload_constant(self, constant: np.ndarray) -> Any:
+        return self.upload(constant)
 
     def upload(self, array: np.ndarray) -> Any:
         """A copy that stays on the device, such as a weight. It has a `shape` and a `dtype`."""

@@ -19,7 +19,7 @@ FUNCTIONS = {
     "round_nearest_even": "rint", "sqrt": "sqrt", "cbrt": "cbrt", "exponential": "exp",
     "exponential_minus_one": "expm1", "log": "log", "log_plus_one": "log1p", "tanh": "tanh",
     "sine": "sin", "cosine": "cos", "tan": "tan", "atan2": "atan2", "erf": "erf", "erfc": "erfc",
-    "lgamma": "lgamma",
+    "lgamma": "lgamma", "multiply_high": "multiply_high",
 }  # fmt: skip
 EXCEPTIONS = {
     "f": {"divide": "/", "remainder": "fmod", "power": "power"},

@@ -11,11 +11,12 @@ from tinyiree.codegen.elements import Elements, Position, rule
 from tinyiree.codegen.indices import Index, Within, as_index
 from tinyiree.codegen.loops import Element, constant
 from tinyiree.codegen.nest import Nest
-from tinyiree.codegen.pairs import repeat_lanes, sum_in_pairs
+from tinyiree.codegen.prefetching import prefetch_panels
 from tinyiree.codegen.reductions import combine_all
+from tinyiree.codegen.small_integers import repeat_lanes, sum_in_words, terms_in_a_word
 from tinyiree.codegen.views import unpad
 from tinyiree.ir.core import Operation
-from tinyiree.ir.queries import can_sum_in_pairs, subscripts, summed_extents
+from tinyiree.ir.queries import subscripts, summed_extents
 from tinyiree.ir.types import BOOL
 
 
@@ -64,12 +65,12 @@ def widened_factor(
 @rule("stablehlo.einsum", "stablehlo.dot_general")
 def einsum(elements: Elements, op: Operation, index: Position) -> Element:
     def factors(position: Position) -> Sequence[Element]:
+        prefetch_panels(elements, op, index, position, extents)
         return [factor(elements, op, side, index, position) for side in (0, 1)]
 
-    extents = summed_extents(op)
-    wants_pairs = op.attributes.get("in_pairs") and can_sum_in_pairs(op)
-    if wants_pairs and (wide := repeat_lanes(elements, index)):
-        return sum_in_pairs(elements, op, index, wide, extents)
+    extents, count = summed_extents(op), terms_in_a_word(op)
+    if count > 1 and (wide := repeat_lanes(elements, index, count)):
+        return sum_in_words(elements, op, index, wide, extents)
     return sum_of_products(elements, op, index, extents, factors)
 
 

@@ -11,6 +11,7 @@ from tinyiree.codegen.indices import Index, flatten
 from tinyiree.codegen.loops import Buffer, Element, constant
 from tinyiree.codegen.nest import Nest
 from tinyiree.ir.core import Operation, Region, Value
+from tinyiree.passes.plans import Plan
 
 Position = tuple[Index, ...]
 # A rule gives the element of an op's result, or one for each result if there are several.
@@ -41,6 +42,7 @@ class Elements:
     borders: dict[Buffer, Operation] = field(default_factory=dict)
     # While a reducer or a comparator is being applied: what its values stand for.
     bound: dict[Value, Element] = field(default_factory=dict)
+    plan: Plan | None = None  # that of the kernel
 
     def at(self, value: Value, index: Sequence[Index]) -> Element:
         nest, index, op = self.nest, tuple(index), value.producer

@@ -75,6 +75,14 @@ class Store:
 
 
 @dataclass(frozen=True)
+class Prefetch:
+    """A hint that reads nothing, and so needs no proof. Only a target that has one meets it."""
+
+    buffer: Buffer
+    offset: Index
+
+
+@dataclass(frozen=True)
 class Assign:
     accumulator: Register
     value: Element
@@ -106,10 +114,10 @@ class Barrier:
 
 @dataclass(frozen=True)
 class Break:
-    """Leaves the innermost loop. Only a fused loop has one, so a GPU never meets it."""
+    """Leaves the innermost loop. Only fused loops and attention have one, so no GPU meets it."""
 
 
-Statement = Compute | Load | Store | Assign | Loop | IfEqual | Barrier | Break
+Statement = Compute | Load | Store | Prefetch | Assign | Loop | IfEqual | Barrier | Break
 
 
 @dataclass(frozen=True)

@@ -65,7 +65,7 @@ def lower_into(
     invocation: Index,
 ) -> None:
     """Adds one workgroup's work to the nest. The results go to the `buffers`."""
-    me = Invocation(plan, invocation, unflatten(workgroup, plan.grid))
+    me, elements.plan = Invocation(plan, invocation, unflatten(workgroup, plan.grid)), plan
     if outputs := [
         (buffer, result) for buffer, result in zip(buffers, body.results) if result.size
     ]:

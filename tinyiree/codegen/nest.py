@@ -25,6 +25,7 @@ from tinyiree.codegen.loops import (
     Load,
     Loop,
     Operand,
+    Prefetch,
     Register,
     Statement,
     Store,
@@ -34,6 +35,7 @@ from tinyiree.errors import Location, UnsupportedError
 from tinyiree.ir.types import BOOL
 
 DEEPEST_NEST = 20  # Python allows no more loops inside one another
+LANES_IN_A_WORD = {"pairs": 2, "quads": 4}
 
 
 @dataclass
@@ -75,7 +77,7 @@ class Nest:
         tiles = [each for each in operands if isinstance(each, Element | Index)]
         dtype = dtype or [each.dtype for each in tiles if isinstance(each, Element)][-1]
         rows, lanes = broadcast(each.shape for each in tiles)
-        shape = {"fold": (1, 1), "pairs": (rows, lanes // 2)}.get(function, (rows, lanes))
+        shape = (1, 1) if function == "fold" else (rows, lanes // LANES_IN_A_WORD.get(function, 1))
         depth = max(self.blocks[-1].floor, *(each.depth for each in tiles))
         target = Register(self.name("v"), dtype, shape, depth)
         self.blocks[depth].statements.append(Compute(target, function, operands))
@@ -137,6 +139,10 @@ class Nest:
 
     def store(self, buffer: Buffer, offset: Index, value: Element) -> None:
         self.blocks[-1].statements.append(Store(buffer, offset, value, self.location))
+
+    def prefetch(self, buffer: Buffer, offset: Index) -> None:
+        depth = max(self.blocks[-1].floor, offset.depth)
+        self.blocks[depth].statements.append(Prefetch(buffer, offset))
 
     def allocate(self, dtype: np.dtype, size: int) -> Buffer:
         self.scratch.append(Buffer(self.name("scratch"), dtype, size, scratch=True))

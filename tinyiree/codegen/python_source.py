@@ -22,6 +22,7 @@ from tinyiree.codegen.loops import (
     Load,
     Loop,
     Operand,
+    Prefetch,
     Register,
     Statement,
     Store,
@@ -94,6 +95,8 @@ class _Printer:
                     yield from self.flush()
                     plain = f"{buffer.name}[{at}] = {text}"
                     yield f"store_where({buffer.name}, {at}, {text}, {mask})" if mask else plain
+                case Prefetch(buffer, offset):
+                    yield f"prefetch({buffer.name}, {_index(offset)})"
                 case Assign(accumulator, value):
                     text = self.operand(value)
                     yield from self.flush()

@@ -66,16 +66,17 @@ def summed_extents(op: Operation) -> list[int]:
     return [size for size, letter in zip(op.operands[1].shape, right) if letter not in output]
 
 
-def can_sum_in_pairs(op: Operation) -> bool:
-    """Whether an einsum multiplies small integers into i32, with an even number of terms in a row
-    and with only one operand running along the result's last dimension."""
+def can_sum_in_words(op: Operation, count: int) -> bool:
+    """Whether an einsum multiplies integers into i32 that are small enough for `count` to share a
+    word, with a multiple of that many terms in a row, and with only one operand running along the
+    result's last dimension."""
     left, right, output = subscripts(op)
-    sizes = summed_extents(op)
+    sizes, types = summed_extents(op), ("int8", "uint8") + ("int16",) * (count <= 2)
     return (
         op.result.dtype == I32
-        and all(value.dtype.name in ("int8", "uint8", "int16") for value in op.operands)
+        and all(value.dtype.name in types for value in op.operands)
         and bool(sizes and output)
-        and sizes[-1] % 2 == 0
+        and sizes[-1] % count == 0
         and (output[-1] in left) != (output[-1] in right)
     )
 

@@ -4,7 +4,7 @@ import math
 from functools import partial
 
 from tinyiree.ir import Builder, Module, Operation, Value, remark, rewrite
-from tinyiree.ir.queries import can_sum_in_pairs, subscripts
+from tinyiree.ir.queries import can_sum_in_words, subscripts
 from tinyiree.ir.signatures import SHARES_WEIGHTS
 from tinyiree.passes.layout import source, strides
 from tinyiree.passes.narrow_weights import is_widened, with_weights
@@ -14,6 +14,7 @@ from tinyiree.target import current
 # Packing at run time costs a pass over the operand. It pays once this many tiles read the result,
 # and only if the operand is too large to stay in the first-level cache as it is.
 REUSE_WORTH_PACKING = 8
+BYTES_WORTH_PREFETCHING = 64 * 1024
 
 
 def pack_operands(module: Module) -> Module:
@@ -54,12 +55,15 @@ def pack_einsum(
         readers = math.prod(sharing) // tile[axes.rows or 0]
         reason = reason_to_pack(operand, axis, tile[axes.lanes], readers)
         is_cheap = readers >= REUSE_WORTH_PACKING or is_known(operand)
-        if can_sum_in_pairs(op) and is_cheap and operand.size <= source(operand).size:
-            attributes["in_pairs"], reason = True, "small integers are multiplied two at a time"
+        depth = terms_for_a_word(op) if is_cheap and operand.size <= source(operand).size else 1
+        if depth > 1:
+            attributes["in_quads" if depth == 4 else "in_pairs"] = True
+            reason = f"small integers are multiplied {'four' if depth == 4 else 'two'} at a time"
         if reason:
             remark(op, f"packed {operand} in panels of {tile[axes.lanes]}: {reason}")
             summed = [letters.index(letter) for letter in inputs[1] if letter not in output]
-            depth = 2 if "in_pairs" in attributes else 1
+            if operand.tensor.nbytes >= BYTES_WORTH_PREFETCHING:
+                attributes["prefetched"] = side
             width = tile[axes.lanes]
             packed = partial(pack, builder, axis=axis, width=width, summed=summed, depth=depth)
             if is_widened(operand):
@@ -71,6 +75,11 @@ def pack_einsum(
         else:
             remark(op, f"not packed: {operand} is read well enough as it lies")
     return builder.op(op.name, *operands, type=op.result.type, **attributes)
+
+
+def terms_for_a_word(op: Operation) -> int:
+    has_quads = current().multiplies_quads(*(value.dtype for value in op.operands))
+    return 4 if has_quads and can_sum_in_words(op, 4) else 2 if can_sum_in_words(op, 2) else 1
 
 
 def is_known(operand: Value) -> bool:
@@ -99,7 +108,7 @@ def pack(
 ) -> Value:
     """A value equal to `operand`, that is stored as [other dimensions, panel, summed, lane].
 
-    With a `depth` of 2, each lane holds two terms of the sum, side by side.
+    With a `depth` of 2 or 4, each lane holds so many terms of the sum, side by side.
     """
     shape, panels = operand.shape, -(-operand.shape[axis] // width)
     extra = [panels * width - size if d == axis else 0 for d, size in enumerate(shape)]

@@ -17,6 +17,7 @@ from tinyiree.ir.verifier import verify
 from tinyiree.passes.bufferize import bufferize
 from tinyiree.passes.convert_conv_to_im2col import convert_conv_to_im2col
 from tinyiree.passes.decompose import decompose
+from tinyiree.passes.fit_integers import fit_integers
 from tinyiree.passes.form_contractions import form_contractions
 from tinyiree.passes.form_dispatches import form_dispatches
 from tinyiree.passes.fuse_loops import fuse_loops
@@ -62,6 +63,8 @@ PHASES: dict[str, dict[str, Pass]] = {
         "sink-transposes": sink_transposes,  # cancels most of what the last pass added
         "ungroup-convolutions": ungroup_convolutions,  # from here on, a convolution is an einsum
         "form-contractions": form_contractions,  # and so is a matmul
+        "fit-integers": fit_integers,  # needs that one form, to tell the input from the weights
+        "simplify-fitted": simplify,  # so that weights are constants again
         "split-reductions": split_reductions,  # before packing, which then packs by block
         "pack-operands": pack_operands,  # needs that one form, to choose a register tile
         "simplify-packed": simplify,  # packs the weights, by folding

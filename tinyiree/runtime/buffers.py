@@ -1,6 +1,7 @@
 """Aligned memory, and its reuse between calls."""
 
 import weakref
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,10 +36,25 @@ def allocate(nbytes: int) -> np.ndarray:
     return memory[start : start + nbytes]
 
 
-def aligned_copy(array: np.ndarray) -> np.ndarray:
-    copy = np.ndarray(array.shape, array.dtype, allocate(array.nbytes))
+def aligned_copy(array: np.ndarray, memory: np.ndarray | None = None) -> np.ndarray:
+    copy = np.ndarray(array.shape, array.dtype, allocate(array.nbytes) if memory is None else memory)
     copy[...] = array
     return copy
+
+
+class Slab:
+    """One allocation for many arrays. NumPy asks for huge pages for a large one, and weights stream
+    from those half again as fast as from small pages, each of which costs a look in the page table.
+    """
+
+    def __init__(self, arrays: Iterable[np.ndarray]) -> None:
+        self._free = allocate(sum(array.nbytes + ALIGNMENT for array in arrays))
+
+    def copy(self, array: np.ndarray) -> np.ndarray:
+        """Room that is left over is never touched, and so takes no memory."""
+        copy = aligned_copy(array, self._free)
+        self._free = self._free[array.nbytes + -array.nbytes % ALIGNMENT :]
+        return copy
 
 
 class _Owner(np.ndarray):

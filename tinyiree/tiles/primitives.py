@@ -122,6 +122,11 @@ def store_where(buffer: Memory, offset: Tile, value: Tile, mask: Tile) -> None:
 
 
 @primitive
+def prefetch(buffer: Memory, offset: Tile) -> None:
+    """Starts to fetch a cache line that will be loaded later. Any offset is harmless."""
+
+
+@primitive
 def convert(x: Tile, dtype: np.dtype) -> Tile:
     return np.asarray(x).astype(dtype)
 
@@ -172,6 +177,26 @@ def pairs(x: Tile) -> Tile:
 def dot_pairs(x: Tile, y: Tile) -> Tile:
     """The product of the lower halves plus that of the upper ones: two terms of a sum at once."""
     return (x << 16 >> 16) * (y << 16 >> 16) + (x >> 16) * (y >> 16)
+
+
+@primitive
+def quads(x: Tile) -> Tile:
+    """Each four neighbouring lanes of i8 as one i32, or of u8 as one u32."""
+    return np.ascontiguousarray(x).view(f"{x.dtype.kind}4")
+
+
+@primitive
+def dot_quads(x: Tile, y: Tile, total: Tile) -> Tile:
+    """Adds the products of the four bytes to an i32. The bytes of a u32 are unsigned."""
+    for shift in 0, 8, 16, 24:
+        total = total + i32(x << shift >> 24) * i32(y << shift >> 24)
+    return total
+
+
+@primitive
+def multiply_high(x: Tile, y: Tile) -> Tile:
+    """An i32 times the fraction y / 2 ** 31, to the nearest. Ties go up. y must not be negative."""
+    return i32((i64(x) * i64(y) + 2**30) >> 31)
 
 
 @primitive

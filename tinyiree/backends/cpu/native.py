@@ -16,6 +16,7 @@ from tinyiree.codegen.executable import Executable, PrintedKernel
 from tinyiree.codegen.loops import Kernel, require_one_invocation
 from tinyiree.codegen.python_source import print_kernel
 from tinyiree.passes.progress import Progress
+from tinyiree.runtime.buffers import Slab
 from tinyiree.runtime.recording import Recording
 from tinyiree.target import Target
 
@@ -41,7 +42,9 @@ class NativeBackend(Backend):
 
 class NativeDevice(Device):
     def __init__(self, executable: Executable, built: list[building.Object], workers: int) -> None:
+        self._slab = Slab(x for graph in executable.graphs.values() for x in graph.constants)
         super().__init__(executable)
+        del self._slab  # it lives on in the constants that are new
         self.kernel_seconds = {each.name: code.seconds for each, code in zip(self.kernels, built)}
         self._functions, self._workers = [_loaded(each.code) for each in built], workers
         self._idle: dict[str, list[Execution]] = {name: [] for name in self.graphs}
@@ -59,6 +62,9 @@ class NativeDevice(Device):
 
     def recorder(self, function: str) -> Callable[[Sequence[np.ndarray]], Recording]:
         return Recorder(self._execution(function))
+
+    def _upload_constant(self, constant: np.ndarray) -> np.ndarray:
+        return self._slab.copy(constant)
 
     def _execution(self, function: str) -> Execution:
         return Execution(self.graphs[function], self._functions, self._workers)

@@ -29,6 +29,7 @@ from tinyiree.codegen.loops import (
     Load,
     Loop,
     Operand,
+    Prefetch,
     Register,
     Statement,
     Store,
@@ -112,6 +113,8 @@ class _Printer:
                 case Store(buffer, offset, value):
                     at, mask = self.index(offset), self.mask(offset)
                     self.emitter.store_where(self.pointers[buffer], at, self.operand(value), mask)
+                case Prefetch(buffer, offset):
+                    self.emitter.prefetch(self.pointers[buffer], self.index(offset))
                 case Assign(accumulator, value):
                     self.define(accumulator, self.operand(value))
                 case Loop():

@@ -59,6 +59,13 @@ def square(x: Array) -> Array:
     return np.multiply(x, x)
 
 
+@elementwise("tinyiree.multiply_high", "i", 2)
+def multiply_high(x: Array, y: Array) -> Array:
+    """The first times the fraction `y / 2 ** 31`, to the nearest, with ties going up. It is made
+    only for `i32`, and for a `y` that is not negative."""
+    return (x.astype(np.int64) * y + 2**30) >> 31
+
+
 @elementwise("chlo.mulhi", "iu", 2)
 def mulhi(x: Array, y: Array) -> Array:
     """The high half of the product at twice the width."""

@@ -11,7 +11,7 @@ from numpy import ndarray as Array
 from tinyiree.errors import UnsupportedError
 from tinyiree.ir.constants import stored
 from tinyiree.ir.core import Operation
-from tinyiree.ir.definitions import BOOLEAN, FIELDS, INTEGERS, STRING, define, list_of, one_of
+from tinyiree.ir.definitions import BOOLEAN, FIELDS, INTEGER, INTEGERS, STRING, define, list_of, one_of
 from tinyiree.ir.ops.constraints import (
     declared,
     other_dimensions,
@@ -189,10 +189,12 @@ def _infer_einsum(op: Operation) -> list[Type]:
         "einsum_config": STRING,
         "tile": INTEGERS.optional(),
         "in_pairs": BOOLEAN.optional(),
+        "in_quads": BOOLEAN.optional(),
+        "prefetched": INTEGER.optional(),
     },
 )
 def einsum(op: Operation, lhs: Array, rhs: Array) -> Array:
-    """A `dot_general` with dimensions named by letters. `tile` and `in_pairs` affect only speed."""
+    """A `dot_general` with dimensions named by letters. The other attributes affect only speed."""
     left, right, result = einsum_letters(op)
     batch = [letter for letter in left if letter in right and letter in result]
     summed = [letter for letter in left if letter not in result]

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
-from tinyiree.backends.cpu.tiles.emitting import Emitter
 from tinyiree.backends.cpu.tiles.instructions import (
     I32,
     I64,
@@ -23,6 +22,7 @@ from tinyiree.backends.cpu.tiles.instructions import (
     shuffle,
 )
 from tinyiree.backends.cpu.tiles.ramps import Ramp, as_ramp
+from tinyiree.backends.cpu.tiles.small_integers import IntegerEmitter
 from tinyiree.backends.cpu.tiles.vectors import (
     BOOL,
     Pointer,
@@ -43,7 +43,7 @@ def pieces(lanes: int) -> list[tuple[int, int]]:
     return [(start, min(width, lanes - start)) for start in range(0, lanes, width)]
 
 
-class AccessEmitter(Emitter):
+class AccessEmitter(IntegerEmitter):
     def load_where(self, buffer: Pointer, offset: Any, mask: Vectors | None = None) -> Vectors:
         offset = as_ramp(offset) or offset
         rows, lanes = _shape(offset, mask)
@@ -80,6 +80,12 @@ class AccessEmitter(Emitter):
             for part, vector in zip(parts, self.elements(buffer, offset, mask)):
                 for scalar, (address, active) in zip(scalars(self.builder, part), vector):
                     self.store_vector(address, scalar, 1, active)
+
+    def prefetch(self, buffer: Pointer, offset: Any) -> None:
+        address = self.pointer_to(ir.IntType(8), self.address(buffer, *self.tile(offset).values))
+        for_reading, into_second_cache, as_data = I32(0), I32(2), I32(1)
+        hints = for_reading, into_second_cache, as_data
+        call(self.builder, "llvm.prefetch.p0", ir.VoidType(), address, *hints)
 
     def address(self, buffer: Pointer, *offsets: ir.Value) -> ir.Value:
         address = buffer.value

@@ -12,7 +12,6 @@ import numpy as np
 from llvmlite import ir
 
 from tinyiree.backends.cpu.tiles.instructions import (
-    I32,
     call,
     extract,
     join,
@@ -33,18 +32,12 @@ from tinyiree.backends.cpu.tiles.vectors import (
     vector_width,
     vectors_in_row,
 )
-from tinyiree.target import current
-from tinyiree.tiles.primitives import COMBINERS, Element, dot_pairs, i16, neutral
+from tinyiree.tiles.primitives import COMBINERS, Element, neutral
 
 FLOAT_INSTRUCTIONS = {"+": "fadd", "-": "fsub", "*": "fmul", "/": "fdiv"}
 INTEGER_INSTRUCTIONS = {
     **{"+": "add", "-": "sub", "*": "mul"},
     **{"&": "and_", "|": "or_", "^": "xor", "<<": "shl"},
-}
-PMADDWD = {
-    4: ("sse2", "llvm.x86.sse2.pmadd.wd"),
-    8: ("avx2", "llvm.x86.avx2.pmadd.wd"),
-    16: ("avx512bw", "llvm.x86.avx512.pmaddw.d.512"),
 }
 
 
@@ -175,44 +168,6 @@ class Emitter:
         x, y, z = self.unify(x, y, z)
         # Not llvm.fma, which is a slow call on a CPU that has no such instruction.
         return self.intrinsic("fmuladd", x, y, z) if z.dtype.kind == "f" else x * y + z
-
-    def pairs(self, x: Vectors) -> Vectors:
-        x, lanes = self.convert(x, np.dtype(np.int16)), x.lanes // 2
-        width, values = vector_width(lanes), []
-        for row in range(x.rows):
-            halves = x.row(row)  # two vectors of 16-bit lanes make one of 32-bit pairs
-            for first, second in zip(halves[::2], [*halves[1::2], halves[-1]]):
-                both = shuffle(self.builder, first, second, range(2 * width))
-                values.append(self.builder.bitcast(both, vector_type(I32, width)))
-        return Vectors(np.dtype(np.int32), x.rows, lanes, values)
-
-    def dot_pairs(self, x: Vectors, y: Vectors) -> Vectors:
-        """x86 has an instruction for it, which LLVM fuses with the addition that follows."""
-        width = vector_width(max(x.lanes, y.lanes))
-        if width == 4 and current().has("neon"):
-            return self.dot_pairs_on_neon(x, y)
-        feature, name = PMADDWD.get(width, ("", ""))
-        if not current().has(feature):
-            return dot_pairs.__wrapped__(x, y)  # type: ignore[attr-defined]
-
-        def emit(*parts: ir.Value) -> ir.Value:
-            halves = ir.VectorType(ir.IntType(16), 2 * width)
-            return call(
-                self.builder, name, parts[0].type, *(self.builder.bitcast(p, halves) for p in parts)
-            )
-
-        return self.each(emit, x, y)
-
-    def dot_pairs_on_neon(self, x: Vectors, y: Vectors) -> Vectors:
-        """Arm multiplies four i16 into i32, and fuses that with an addition: once for each half."""
-
-        def emit(*halves: ir.Value) -> ir.Value:
-            return call(self.builder, "llvm.aarch64.neon.smull.v4i32", vector_type(I32, 4), *halves)
-
-        lower, upper = (
-            self.each(emit, i16(a), i16(b), dtype=x.dtype) for a, b in ((x, y), (x >> 16, y >> 16))
-        )
-        return lower + upper
 
     def quotient(self, x: Vectors, y: Vectors) -> Vectors:
         return self.instruction("sdiv" if x.dtype.kind == "i" else "udiv", x, y)

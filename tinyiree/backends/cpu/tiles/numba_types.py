@@ -96,7 +96,7 @@ def _run(
 @cache
 def _result_type(function: Callable[..., Any], types: tuple[Any, ...], vector_bytes: int) -> Any:
     """`vector_bytes` keeps apart what is remembered for different targets."""
-    if function is tiles.store_where:
+    if function in (tiles.store_where, tiles.prefetch):
         return frontend.NOTHING
     waste = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), []), "waste")
     builder = ir.IRBuilder(waste.append_basic_block())
