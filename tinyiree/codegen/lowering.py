@@ -15,7 +15,7 @@ from tinyiree.codegen.nest import Nest
 from tinyiree.codegen.plans import read_plan
 from tinyiree.codegen.tiling import Axis, plain_axes, tiles
 from tinyiree.ir.core import Function, Operation, Region, Value, users
-from tinyiree.ir.queries import CONTRACTIONS, EXPENSIVE, interior
+from tinyiree.ir.queries import CONTRACTIONS, EXPENSIVE, PRODUCTS, interior
 from tinyiree.ir.types import kind
 from tinyiree.passes.plans import Kind, Plan
 from tinyiree.target import current
@@ -52,7 +52,7 @@ def buffer_for(name: str, value: Value) -> Buffer:
 
 def may_flush(body: Region) -> bool:
     """A subnormal factor is met again and again in a contraction, and a softmax makes them."""
-    products = (op.result for op in body.operations if op.name in CONTRACTIONS)
+    products = (op.result for op in body.operations if op.name in PRODUCTS)
     return current().has_slow_subnormals and any(kind(x.dtype) == "f" for x in products)
 
 

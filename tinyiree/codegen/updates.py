@@ -6,6 +6,7 @@ The result starts as a copy of the operand, unless `bufferize` has given both th
 import math
 from collections.abc import Callable, Sequence
 
+from tinyiree.codegen.attention import attend
 from tinyiree.codegen.elements import Elements
 from tinyiree.codegen.gpu.invocations import Invocation
 from tinyiree.codegen.indices import Index
@@ -14,6 +15,7 @@ from tinyiree.codegen.merging import merge
 from tinyiree.codegen.tiling import Box, plain_axes, tiles
 from tinyiree.codegen.views import clamped_starts, index_component
 from tinyiree.ir.core import Operation
+from tinyiree.ir.queries import FILLS
 from tinyiree.ir.types import BOOL, I64
 from tinyiree.passes.plans import free_dimensions
 
@@ -25,7 +27,7 @@ def update_own_box(
     cuts = zip(plan.order, plan.grid, me.corner)
     box = {d: (plan.workgroup[d], part) for d, count, part in cuts if count > 1}
     for buffer, operand in zip(outputs, op.operands):
-        if elements.buffers.get(operand) is not buffer and op.name != "tinyiree.merge":
+        if elements.buffers.get(operand) is not buffer and op.name not in FILLS:
             for index in tiles(elements.nest, plain_axes(operand.shape, box=box)):
                 elements.store(buffer, operand, index, elements.at(operand, index))
     elements.nest.location = op.location
@@ -117,4 +119,5 @@ TEMPLATES: dict[str, Callable[[Elements, Operation, Sequence[Buffer], Box], None
     "stablehlo.scatter": scatter,
     "stablehlo.sort": sort,
     "tinyiree.merge": merge,
+    "tinyiree.attention": attend,
 }

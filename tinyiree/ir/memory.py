@@ -7,7 +7,7 @@ from itertools import count, groupby
 
 from tinyiree.ir.core import Function, Module, Operation, Region, Value, users
 from tinyiree.ir.definitions import is_elementwise
-from tinyiree.ir.queries import UPDATES
+from tinyiree.ir.queries import FILLS, UPDATES
 from tinyiree.ir.types import BufferType
 
 ALIGNMENT = 64  # a cache line, and the widest vector
@@ -46,7 +46,7 @@ def can_overwrite(dispatch: Function, argument: int, result: int) -> bool:
     """Whether a kernel stays right if it is given one buffer for this argument and this result."""
     body = dispatch.body
     source, target = body.arguments[argument], body.results[result]
-    if source.type != target.type or target.made_by("tinyiree.merge"):
+    if source.type != target.type or target.made_by(*FILLS):
         return False
     if update := target.made_by(*UPDATES):
         reads = [value for op in body.operations for value in op.inputs]

@@ -12,8 +12,10 @@ def named(names: str) -> frozenset[str]:
 
 
 CONTRACTIONS = named("einsum dot_general convolution")
+PRODUCTS = CONTRACTIONS | named("tinyiree.attention")
 # These work inside their results, in loops of their own.
-UPDATES = named("dynamic_update_slice scatter sort tinyiree.merge")
+UPDATES = named("dynamic_update_slice scatter sort tinyiree.merge tinyiree.attention")
+FILLS = named("tinyiree.merge tinyiree.attention")  # the others start from a copy of an operand
 CONTROL_FLOW = named("while case")
 # Each element of a view is one element of its operand, found by arithmetic on the index.
 VIEWS = named("broadcast_in_dim reshape transpose slice reverse dynamic_slice tinyiree.windows")

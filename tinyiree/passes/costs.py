@@ -4,7 +4,8 @@ import math
 
 from tinyiree.ir import Operation, Region, Value
 from tinyiree.ir.definitions import is_elementwise
-from tinyiree.ir.queries import CONTRACTIONS, EXPENSIVE, UPDATES, summed_extents
+from tinyiree.ir.ops.attention import parts_of
+from tinyiree.ir.queries import CONTRACTIONS, EXPENSIVE, PRODUCTS, UPDATES, summed_extents
 
 # What one core does in a nanosecond.
 OPERATIONS_IN_A_CONTRACTION, OPERATIONS_ELSEWHERE, BYTES = 80, 30, 30
@@ -18,6 +19,10 @@ def operations(op: Operation) -> int:
         return 2 * op.result.size * terms
     if op.name in CONTRACTIONS:
         return 2 * op.result.size * math.prod(summed_extents(op))
+    if op.name == "tinyiree.attention":
+        parts = parts_of(op)
+        depth, keys, features = (parts.sizes[d] for d in (parts.depth, parts.keys, parts.features))
+        return 2 * op.result.size // features * keys * (depth + features)
     if op.name == "stablehlo.reduce":
         return op.operands[0].size * len(op.regions[0].operations)
     return op.result.size if is_elementwise(op) else 0
@@ -54,7 +59,7 @@ def _part(op: Operation, value: Value) -> Value:
 def nanoseconds(body: Region) -> int:
     total = bytes_moved(body) // BYTES
     for op in body.operations:
-        rate = OPERATIONS_IN_A_CONTRACTION if op.name in CONTRACTIONS else OPERATIONS_ELSEWHERE
+        rate = OPERATIONS_IN_A_CONTRACTION if op.name in PRODUCTS else OPERATIONS_ELSEWHERE
         weight = OPERATIONS_IN_AN_EXPONENTIAL if op.name in EXPENSIVE else 1
         total += operations(op) * weight // rate
         if op.name == "stablehlo.sort":

@@ -4,13 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tinyiree.ir import Builder, Module, Operation, TensorType, Value, remark, rewrite
+from tinyiree.ir import Builder, Module, Operation, Value, remark, rewrite
 from tinyiree.ir.constants import stored
-from tinyiree.ir.queries import VIEWS, can_sum_in_words, subscripts, summed_extents
+from tinyiree.ir.queries import can_sum_in_words, subscripts, summed_extents
 from tinyiree.ir.types import I32, I64
 from tinyiree.passes.decompose.notation import Tensor
 from tinyiree.passes.identities import splat_element
-from tinyiree.passes.layout import DEEPEST_VIEW, source
+from tinyiree.passes.layout import source
+from tinyiree.passes.moving_views import before_widening, beneath_views, folded
 from tinyiree.passes.quantized.arithmetic import sums
 from tinyiree.target import current
 
@@ -31,7 +32,7 @@ def fit_integers(module: Module) -> Module:
     """
     if current().is_gpu:
         return module
-    for rule in pad_terms, match_types, multiply_high:
+    for rule in pad_terms, match_types, read_bytes, multiply_high:
         module = rewrite(module, rule)
     return module
 
@@ -58,10 +59,10 @@ def pad_terms(op: Operation, builder: Builder) -> Value | None:
     *inputs, output = subscripts(op)
     last = [letter for letter in inputs[1] if letter not in output][-1]
     remark(op, f"{op.result} gets {extra} more terms in a row, which are zero")
-    padded = (
-        builder.pad(operand, [0] * operand.rank, [extra * (letter == last) for letter in letters])
-        for operand, letters in zip(op.operands, inputs)
-    )
+    padded = []
+    for operand, letters in zip(op.operands, inputs):
+        more = [extra * (letter == last) for letter in letters]
+        padded.append(folded(builder, builder.pad(operand, [0] * operand.rank, more)))
     return builder.op(op.name, *padded, type=op.result.type, **op.attributes)
 
 
@@ -85,22 +86,25 @@ def match_types(op: Operation, builder: Builder) -> Value | None:
 
     *inputs, output = subscripts(op)
     letters = inputs[1 - side]
-    summed = sums(weights, [d for d, letter in enumerate(letters) if letter not in output])
+    known = weights.wrap(folded(builder, weights.value))
+    summed = sums(known, [d for d, letter in enumerate(letters) if letter not in output])
     places = [output.index(letter) for letter in letters if letter in output]
     return (total + (summed * (-128 if other == U8 else 128)).broadcast(total.shape, places)).value
 
 
-def beneath_views(
-    x: Tensor, change: Callable[[Tensor], Tensor], depth: int = DEEPEST_VIEW
-) -> Tensor:
-    """`change(x)`, applied before any windows or padding. There it joins the kernel that makes x."""
-    op = x.value.made_by(*VIEWS, "stablehlo.pad") if depth else None
-    if op is None:
-        return change(x)
-    first, *rest = (x.wrap(value) for value in op.operands)
-    first = beneath_views(first, change, depth - 1)
-    rest = [*map(change, rest)] if op.name == "stablehlo.pad" else rest
-    return first.apply(op.name, *rest, type=TensorType(x.shape, first.dtype), **op.attributes)
+def read_bytes(op: Operation, builder: Builder) -> Value | None:
+    """A depthwise convolution widens each lane as it loads it, so no wider copy need be stored."""
+    if op.name != "stablehlo.einsum" or op.result.dtype != I32:
+        return None
+    left, right, output = subscripts(op)
+    widening = source(op.operands[0]).made_by("stablehlo.convert")
+    if not (widening and output and output[-1] in left and output[-1] in right):
+        return None
+    if widening.operands[0].dtype not in (I8, U8) or widening.result.dtype != I16:
+        return None
+    remark(op, f"{op.result} reads the bytes of {widening.operands[0]} as they are")
+    narrow = before_widening(Tensor(builder, op.operands[0]), widening)
+    return builder.op(op.name, narrow.value, op.operands[1], type=op.result.type, **op.attributes)
 
 
 def multiply_high(op: Operation, builder: Builder) -> Value | None:

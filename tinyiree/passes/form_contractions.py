@@ -6,6 +6,7 @@ from tinyiree.ir import Builder, Module, Operation, TensorType, Value, remark, r
 from tinyiree.ir.queries import subscripts
 from tinyiree.ir.rewriting import Rewriter
 from tinyiree.passes.layout import strides
+from tinyiree.passes.moving_views import folded, is_rearranged_constant
 
 MATMULS = "stablehlo.dot_general", "stablehlo.einsum"
 
@@ -45,6 +46,7 @@ def form_contraction(op: Operation, builder: Builder) -> Value | None:
     sizes = dict(zip("".join(inputs), op.operands[0].shape + op.operands[1].shape))
     output = "".join(letter for letter in output if sizes[letter] > 1)
     factors = [in_memory_order(builder, *pair) for pair in zip(op.operands, inputs)]
+    factors[1] = in_order_of_input(builder, *factors, output)
 
     for first, second in [pair for f in factors for pair in zip(f.letters, f.letters[1:])][::-1]:
         if can_merge(factors, output, first, second):
@@ -68,6 +70,18 @@ def in_memory_order(builder: Builder, value: Value, letters: str) -> Factor:
     long = [d for d in order if value.shape[d] > 1]
     value = builder.reshape(builder.transpose(value, order), [value.shape[d] for d in long])
     return Factor(value, "".join(letters[d] for d in long))
+
+
+def in_order_of_input(builder: Builder, x: Factor, weights: Factor, output: str) -> Factor:
+    """A sum runs in the order of the right operand's letters. Weights can be stored in any order,
+    so theirs becomes that in which the input lies."""
+    summed = [letter for letter in x.letters if letter not in output]
+    is_in_order = summed == [letter for letter in weights.letters if letter not in output]
+    if is_in_order or not is_rearranged_constant(weights.value):
+        return weights
+    letters = "".join(summed + [letter for letter in weights.letters if letter in output])
+    moved = builder.transpose(weights.value, [weights.letters.index(letter) for letter in letters])
+    return Factor(folded(builder, moved), letters)
 
 
 def can_merge(factors: list[Factor], output: str, first: str, second: str) -> bool:

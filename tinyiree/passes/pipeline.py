@@ -18,6 +18,7 @@ from tinyiree.passes.bufferize import bufferize
 from tinyiree.passes.convert_conv_to_im2col import convert_conv_to_im2col
 from tinyiree.passes.decompose import decompose
 from tinyiree.passes.fit_integers import fit_integers
+from tinyiree.passes.attention import form_attention
 from tinyiree.passes.form_contractions import form_contractions
 from tinyiree.passes.form_dispatches import form_dispatches
 from tinyiree.passes.fuse_loops import fuse_loops
@@ -44,6 +45,7 @@ from tinyiree.passes.undilate_convolutions import undilate_convolutions
 from tinyiree.passes.ungroup_convolutions import ungroup_convolutions
 from tinyiree.passes.unroll_loops import unroll_loops
 from tinyiree.passes.update_in_place import update_in_place
+from tinyiree.passes.winograd import winograd
 from tinyiree.target import Target, current, named, targeting
 
 Pass = Callable[[Module], Module]
@@ -61,10 +63,11 @@ PHASES: dict[str, dict[str, Pass]] = {
         "pad-convolutions": pad_convolutions,  # no border tests in the innermost loop
         "transpose-convolutions": transpose_convolutions,  # features last, along the vectors
         "sink-transposes": sink_transposes,  # cancels most of what the last pass added
+        "winograd": winograd,  # while a convolution is still one op
         "ungroup-convolutions": ungroup_convolutions,  # from here on, a convolution is an einsum
-        "form-contractions": form_contractions,  # and so is a matmul
+        "form-attention": form_attention,  # while its two products still have the same dimensions
+        "form-contractions": form_contractions,  # and a matmul is one too
         "fit-integers": fit_integers,  # needs that one form, to tell the input from the weights
-        "simplify-fitted": simplify,  # so that weights are constants again
         "split-reductions": split_reductions,  # before packing, which then packs by block
         "pack-operands": pack_operands,  # needs that one form, to choose a register tile
         "simplify-packed": simplify,  # packs the weights, by folding

@@ -6,6 +6,7 @@ from enum import Enum
 from typing import Any
 
 from tinyiree.ir import Function, Operation, Region
+from tinyiree.ir.ops.attention import parts_of
 from tinyiree.ir.queries import CONTRACTIONS, UPDATES, combiner, interior
 from tinyiree.passes.layout import contiguous_dimension, reduces_rows
 
@@ -113,6 +114,9 @@ def free_dimensions(op: Operation) -> dict[int, int]:
             return free | {
                 d: axis for d, axis in spanned if d not in moving and last[axis] == shape[d]
             }
+        case "tinyiree.attention":
+            parts = parts_of(op)
+            return {d: d for d, letter in enumerate(parts.letters[4]) if letter != parts.features}
     return {0: 0, 1: 1}  # a merge only reads its operands
 
 

@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from functools import cache
 
 from tinyiree.ir import Operation
+from tinyiree.ir.ops.attention import parts_of
 from tinyiree.ir.queries import subscripts, summed_extents
+from tinyiree.ir.types import F32
 from tinyiree.passes.layout import contiguous_dimension, last_long_dimension
 from tinyiree.target import Target
 
@@ -65,13 +67,32 @@ def choose_tile(op: Operation, target: Target, one_width: bool = False) -> tuple
     )
     height = 1 if axes.rows is None else shape[axes.rows]
     problem = -(-shape[axes.lanes] // width), depthwise, target.registers
-    # Neon multiplies by one lane of a register, so LLVM first loads a number for every row.
-    # V8 moves all the loads of a Wasm loop's step before its arithmetic.
-    loads_first = target.has("neon") or target.has("simd128")
+    loads_first = _loads_first(target)
     only = best_tile(TYPICAL_HEIGHT, *problem, None, loads_first)[1] if one_width else None
     rows, vectors = best_tile(height, *problem, only, loads_first)
     sizes = {axes.rows: rows, axes.lanes: min(vectors * width, shape[axes.lanes])}
     return tuple(sizes.get(d, 1) for d in range(len(shape)))
+
+
+def _loads_first(target: Target) -> bool:
+    """Neon multiplies by one lane of a register, so LLVM first loads a number for every row.
+    V8 moves all the loads of a Wasm loop's step before its arithmetic."""
+    return target.has("neon") or target.has("simd128")
+
+
+def matmul_tile(height: int, width: int, target: Target) -> tuple[int, int]:
+    """The rows and lanes of a tile, for a plain product of f32 of this size."""
+    lanes = target.lanes(F32)
+    problem = height, -(-width // lanes), False, target.registers
+    rows, vectors = best_tile(*problem, None, _loads_first(target))
+    return rows, min(vectors * lanes, width)
+
+
+def queries_in_a_block(op: Operation, target: Target) -> int:
+    """How many an attention takes side by side. A few would leave most lanes idle."""
+    parts, lanes = parts_of(op), target.lanes(F32)
+    count = parts.sizes.get(parts.queries, 1)
+    return 1 if count < lanes // 2 else min(count, lanes * max(1, target.registers // 8))
 
 
 @cache

@@ -12,6 +12,7 @@ from tinyiree.ir.definitions import is_elementwise
 from tinyiree.ir.queries import VIEWS, combiner, named
 from tinyiree.ir.rewriting import Rewriter
 from tinyiree.passes.identities import apply_identities
+from tinyiree.passes.moving_views import computed
 from tinyiree.passes.narrow_weights import are_narrow_weights, recipe, weights_in
 
 MOST_GROWTH = 4  # a folded constant may be this many times as large as its inputs
@@ -91,12 +92,7 @@ def fold_recipes(op: Operation, builder: Rewriter) -> Results | None:
     if any(step.name.endswith("barrier") or step.result.size > largest for step in steps):
         return None
     remark(op, f"folded: {op.result} depends only on constants")
-    return [builder.constant(array) for array in evaluate(op, [*map(_computed, op.operands)])]
-
-
-def _computed(value: Value) -> np.ndarray:
-    assert value.producer
-    return evaluate(value.producer, [*map(_computed, value.producer.operands)])[0]
+    return [builder.constant(array) for array in evaluate(op, [*map(computed, op.operands)])]
 
 
 def has_control_flow(op: Operation) -> bool:

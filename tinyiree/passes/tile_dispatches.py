@@ -6,12 +6,13 @@ from dataclasses import replace
 
 from tinyiree.ir import Function, Module, Operation, Region, remark
 from tinyiree.ir.definitions import is_elementwise
+from tinyiree.ir.ops.attention import parts_of
 from tinyiree.ir.queries import interior, subscripts
 from tinyiree.passes.costs import nanoseconds
 from tinyiree.passes.gpu.plans import plan_for_gpu
 from tinyiree.passes.layout import contiguous_dimension, last_long_dimension, source
 from tinyiree.passes.plans import Kind, Plan, blank_plan, free_dimensions
-from tinyiree.passes.register_tiles import choose_tile
+from tinyiree.passes.register_tiles import choose_tile, queries_in_a_block
 from tinyiree.target import current
 
 # Costs are rough nanoseconds on one core. A workgroup must be worth handing to another core, and
@@ -124,12 +125,20 @@ def plan_update(plan: Plan, op: Operation, count: int) -> Plan:
         remark(op, "one workgroup: any of its steps may depend on any other")
         return plan
     last, lanes = last_long_dimension(shape), target.vector_bytes // 2
-    if op.name == "tinyiree.merge":
+    if op.name == "tinyiree.attention":
+        parts = parts_of(op)
+        if parts.queries:  # those of one head go last, since they share its keys
+            last, lanes = parts.letters[4].index(parts.queries), queries_in_a_block(op, target)
+            free.sort(key=lambda d: d == last)
+            plan = replace(plan, order=tuple(dict.fromkeys([*free, *range(len(shape))])))
+        else:
+            last = None
+    elif op.name == "tinyiree.merge":
         lanes *= 2 * op["run"]  # each lane merges a stretch
     elif op.name != "stablehlo.sort" and all(shape[d] == 1 for d in free if d != last):
         count = min(count, target.cores)  # narrow columns would be slow to read
     steps = tuple(lanes if d == last else 1 for d in range(len(shape)))
-    plan = looping_over(shape, plan)
+    plan = replace(looping_over(shape, plan), order=plan.order or tuple(range(len(shape))))
     return replace(plan, workgroup=split(replace(plan, tile=steps), free, count).workgroup)
 
 

@@ -110,6 +110,16 @@ def exp(x: Tile) -> Tile:
     return _exp(clip(x, -105.0, 89.0))
 
 
+def decay(x: Tile) -> Tile:
+    """exp(x) for an f32 that is not above 0, as in a softmax. What would be subnormal is 0."""
+    x = where(x < -88.0, -88.0, x)
+    shifter = 1.5 * 2**23 + 127  # leaves the biased exponent in the low bits
+    shifted = fma(x, 1 / math.log(2), shifter)
+    n = shifted - shifter
+    r = fma(n, -LOG_2_LOW, fma(n, -LOG_2_HIGH, x))
+    return polynomial(r, (1.0, 1.0, *EXP)) * bitcast(bitcast(shifted, i32) << 23, f32)
+
+
 @for_f32
 def expm1(x: Tile) -> Tile:
     near = where(x == 0.0, x, fma(x * x, polynomial(x, EXPM1), x))

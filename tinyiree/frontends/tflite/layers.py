@@ -49,7 +49,7 @@ class Product:
         """Σ (x - zero)(w - weight_zero) + bias, in i32."""
         can_fold = not self.has_padding and (self.input_sums or not np.any(weight_zero))
         if not can_fold or x.dtype != weights.dtype:
-            x, zero = centred(x, zero, I16), 0
+            x, zero = (centred(x, zero, I16), 0) if self.has_padding else (x.astype(I16), zero)
             weights, weight_zero = centred(weights, weight_zero, I16), 0
         input_sums = self.input_sums or (lambda x: x)
         count = weights.value.size // weights.shape[self.features]
