@@ -13,11 +13,12 @@ from tinyiree.codegen.loops import Element, constant
 from tinyiree.codegen.nest import Nest
 from tinyiree.codegen.prefetching import prefetch_panels
 from tinyiree.codegen.reductions import combine_all
-from tinyiree.codegen.small_integers import repeat_lanes, sum_in_words, terms_in_a_word
+from tinyiree.codegen.small_integers import add_single_products, repeat_lanes, sum_in_words, terms_in_a_word
 from tinyiree.codegen.views import unpad
 from tinyiree.ir.core import Operation
-from tinyiree.ir.queries import subscripts, summed_extents
+from tinyiree.ir.queries import multiplies_small_integers, subscripts, summed_extents
 from tinyiree.ir.types import BOOL
+from tinyiree.target import current
 
 
 def sum_of_products(
@@ -32,8 +33,11 @@ def sum_of_products(
     def step(total: Element, position: Position) -> Element:
         pairs = zip(factors(position), op.operands)
         left, right = (arithmetic.convert(nest, x, operand.dtype, dtype) for x, operand in pairs)
+        if is_small and total.shape[1] >= 4 and current().has("sse2"):
+            return add_single_products(nest, left, right, total)
         return multiply_add(nest, left, right, total)
 
+    is_small = multiplies_small_integers(op)
     zero = constant(0, arithmetic.in_registers(dtype))
     total = combine_all(nest, extents, index, "|" if dtype == BOOL else "+", zero, step)
     return arithmetic.rounded(nest, total, dtype)

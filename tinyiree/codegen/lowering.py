@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from tinyiree.codegen import arithmetic, contractions, reductions, updates, views  # noqa: F401 (rules)
 from tinyiree.codegen.elements import Elements, Position, memory_shape
+from tinyiree.codegen.epilogues import pieces_to_finish
 from tinyiree.codegen.gpu import staging, trees
 from tinyiree.codegen.gpu import updates as gpu_updates
 from tinyiree.codegen.gpu.invocations import Invocation
@@ -103,7 +104,8 @@ def _fill_border(elements: Elements, buffer: Buffer, pad: Operation) -> None:
 def _visit_tiles(elements: Elements, body: Region, outputs: Outputs, me: Invocation) -> None:
     """Each point of the loops owns an equal stretch of each result: an element, or a row."""
     nest, plan = elements.nest, me.plan
-    for place in me.tiles(nest) if plan.invocations else _own_tiles(nest, plan, me.corner):
+    own = me.tiles(nest) if plan.invocations else _own_tiles(nest, plan, me.corner)
+    for place in (piece for tile in own for piece in pieces_to_finish(elements, body, plan, tile)):
         point = flatten(place, plan.loops)
         if plan.staged_terms:
             staging.contract(elements, me, place)

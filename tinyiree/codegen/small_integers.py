@@ -10,6 +10,7 @@ import numpy as np
 
 from tinyiree.codegen.elements import Elements, Position
 from tinyiree.codegen.loops import Element, constant
+from tinyiree.codegen.nest import Nest
 from tinyiree.codegen.prefetching import prefetch_panels
 from tinyiree.codegen.reductions import combine_all
 from tinyiree.ir.core import Operation
@@ -58,3 +59,10 @@ def sum_in_words(
         return nest.compute("+", total, nest.compute("dot_pairs", *factors))
 
     return combine_all(nest, steps, index, "+", constant(0, I32), step)
+
+
+def add_single_products(nest: Nest, left: Element, right: Element, total: Element) -> Element:
+    """Neighbouring lanes of a depthwise convolution belong to different sums, so a word holds only
+    one term. With a zero beside it, x86 still multiplies and adds that in half the time of an i32."""
+    lower_half = nest.compute("&", right, constant(0xFFFF, I32))
+    return nest.compute("+", total, nest.compute("dot_pairs", left, lower_half))

@@ -68,15 +68,21 @@ def summed_extents(op: Operation) -> list[int]:
     return [size for size, letter in zip(op.operands[1].shape, right) if letter not in output]
 
 
+def multiplies_small_integers(op: Operation) -> bool:
+    """Whether a contraction's factors all fit in i16, and its sums are i32."""
+    types = {value.dtype.name for value in op.operands}
+    return op.result.dtype == I32 and types <= {"int8", "uint8", "int16"}
+
+
 def can_sum_in_words(op: Operation, count: int) -> bool:
     """Whether an einsum multiplies integers into i32 that are small enough for `count` to share a
     word, with a multiple of that many terms in a row, and with only one operand running along the
     result's last dimension."""
     left, right, output = subscripts(op)
-    sizes, types = summed_extents(op), ("int8", "uint8") + ("int16",) * (count <= 2)
+    sizes = summed_extents(op)
     return (
-        op.result.dtype == I32
-        and all(value.dtype.name in types for value in op.operands)
+        multiplies_small_integers(op)
+        and all(count * value.dtype.itemsize <= 4 for value in op.operands)
         and bool(sizes and output)
         and sizes[-1] % count == 0
         and (output[-1] in left) != (output[-1] in right)

@@ -68,6 +68,20 @@ def drop_neutral_operand(op: Operation, builder: Builder) -> Value | None:
     return None
 
 
+@identity("add")
+def add_constants_together(op: Operation, builder: Builder) -> Value | None:
+    """(x + a) + b is x + (a + b), for integers. A bias meets a correction for a zero point so."""
+    inner = op.operands[0].made_by("stablehlo.add")
+    if not inner or kind(op.result.dtype) not in "iu":
+        return None
+    (x, first), second = inner.operands, op.operands[1]
+    spreads = [each.made_by("stablehlo.broadcast_in_dim") for each in (first, second)]
+    forms = {s and s.operands[0].constant is not None and s["broadcast_dimensions"] for s in spreads}
+    if len(forms) > 1 or not all(forms):
+        return None
+    return builder.op("add", x, builder.op("add", first, second))
+
+
 @identity("power")
 def square_by_multiplying(op: Operation, builder: Builder) -> Value | None:
     x, exponent = op.operands

@@ -20,7 +20,6 @@ from tinyiree.passes.quantized.arithmetic import (
     accumulate,
     centred,
     numbers,
-    rescale,
     rescale_once,
     sums,
 )
@@ -143,4 +142,6 @@ def layer(
     is_dense = call.node.op == "FULLY_CONNECTED"
     ratio = scale_of(source) * scales.astype(F64) / scale_of(call.result)
     require(ratio.max() < 2**25, f"its scales have the ratio {ratio.max():.3g}")
-    return finish((rescale_once if is_dense else rescale)(total, ratio), call.result, activation)
+    if is_dense:
+        return finish(rescale_once(total, ratio), call.result, activation)
+    return finish(total, call.result, activation, ratio)

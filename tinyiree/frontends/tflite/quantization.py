@@ -7,6 +7,7 @@ a multiplier, so a rule says `np.float32` where LiteRT does not widen.
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tinyiree.errors import Error
 from tinyiree.frontends.arrays.arithmetic import clip, tanh
@@ -18,7 +19,7 @@ from tinyiree.frontends.tflite.records import Declaration, Quantization
 from tinyiree.ir import Builder
 from tinyiree.ir.types import F32, F64
 from tinyiree.passes.decompose.notation import Tensor
-from tinyiree.passes.quantized.arithmetic import all_values, centred, look_up, narrow
+from tinyiree.passes.quantized.arithmetic import all_values, centred, look_up, narrow, requantize
 
 Declared = Operand | Declaration
 Limits = tuple[float | None, float | None]
@@ -93,10 +94,13 @@ def bounds(result: Declaration, limits: Limits) -> tuple[int, int]:
     return int(low), int(high)
 
 
-def finish(x: Tensor, result: Declaration, activation: int = NONE) -> Tensor:
-    """Stores x, which counts steps of the result's scale."""
+def finish(
+    x: Tensor, result: Declaration, activation: int = NONE, ratio: ArrayLike | None = None
+) -> Tensor:
+    """Stores x, which counts steps of the result's scale, or does so once rescaled by `ratio`."""
     refuse_if(result.dtype.itemsize > 2, f"a result of {result.dtype} from quantized operands")
-    return narrow(x, zero_of(result), result.dtype, bounds(result, limits_of(activation)))
+    stored = zero_of(result), result.dtype, bounds(result, limits_of(activation))
+    return narrow(x, *stored) if ratio is None else requantize(x, ratio, *stored)
 
 
 def table_of(dtype: np.dtype, function: Callable[[Tensor], Tensor]) -> np.ndarray:

@@ -106,10 +106,19 @@ def fixed_point(scale: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     return multiplier * (exponent >= -31), exponent * (exponent >= -31)
 
 
-def multiply_fixed(x: Tensor, multiplier: ArrayLike, exponent: ArrayLike) -> Tensor:
-    left, right = np.maximum(exponent, 0), np.maximum(np.negative(exponent), 0)
-    x = x << numbers(x, left) if left.any() else x
-    return rounding_shift(high_multiply(x, multiplier), right)
+def multiply_fixed(
+    x: Tensor, multiplier: ArrayLike, exponent: ArrayLike, offset: int = 0, is_relu: bool = False
+) -> Tensor:
+    """Adds `offset` at the end. With `is_relu`, a result below that need only stay below it."""
+    left, right = np.maximum(exponent, 0), np.maximum(np.negative(exponent), 0).astype(I64)
+    x = high_multiply(x << numbers(x, left) if left.any() else x, multiplier)
+    # The product is no larger than the multiplier. So there is mostly room to round by adding.
+    addend = (1 << right >> 1) + (offset << right)
+    has_room = x.dtype == I32 and (np.abs(multiplier) + np.abs(addend) + 1 < 2**31).all()
+    if not has_room or not (is_relu or right.all()):
+        return rounding_shift(x, right) + offset if offset else rounding_shift(x, right)
+    ties_away = x if is_relu else x + shift_right(x, 31)
+    return shift_right(ties_away + numbers(x, addend), right)
 
 
 def rescale(x: Tensor, scale: ArrayLike) -> Tensor:
@@ -140,6 +149,14 @@ def narrow(
     low, high = bounds or (np.iinfo(dtype).min, np.iinfo(dtype).max)
     x = x + numbers(x, zero_point) if np.any(zero_point) else x
     return minimum(maximum(x, low), high).astype(dtype)
+
+
+def requantize(
+    x: Tensor, scale: ArrayLike, zero_point: int, dtype: np.dtype, bounds: tuple[int, int]
+) -> Tensor:
+    """`rescale` and then `narrow`, in fewer ops."""
+    steps = multiply_fixed(x, *fixed_point(scale), zero_point, is_relu=bounds[0] >= zero_point)
+    return narrow(steps, 0, dtype, bounds)
 
 
 def all_values(dtype: np.dtype) -> np.ndarray:
