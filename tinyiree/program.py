@@ -1,8 +1,9 @@
 """A compiled module, whose functions are called like Python's."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, NoReturn, Self
@@ -20,6 +21,7 @@ from tinyiree.ir.types import TupleType, Type
 from tinyiree.passes.interface import Interface
 from tinyiree.passes.progress import CompileTimes
 from tinyiree.roofline import Profile, profile
+from tinyiree.runtime.journal import Journal
 from tinyiree.runtime.recent import Recent
 from tinyiree.runtime.state import State
 from tinyiree.storage import archive
@@ -93,8 +95,8 @@ class Program(_BoundToProcess):
                 "`load` could not run your passes. Compile it with the default pipeline"
             )
         try:
-            module = _as_stablehlo(self._original())
-            archive.write(archive.pack(module, self._state._snapshot()), convert_path(path))
+            module, loan = _as_stablehlo(self._original()), self._state._borrow()
+            archive.write(archive.pack(module, self._state._download_all(loan)), convert_path(path))
         except MemoryError:
             raise Error("saving this program needs more memory than there is") from None
 
@@ -129,16 +131,30 @@ class CompiledFunction(_BoundToProcess):
         self._loaded, device = loaded, loaded.device
         self._signature, self._device, self._name = visible(signature), device, signature.name
         self._state, self._reads, self._writes = state, reads(signature), writes(signature)
-        self._graph = device.graphs[signature.name]
+        self._graph = graph = device.graphs[signature.name]
         values = signature.body.arguments + signature.body.results
         self._has_tuples = any(isinstance(value.type, TupleType) for value in values)
-        given = self._graph.arguments[: len(self._graph.arguments) - len(self._reads)]
-        self._expected = [(np.ndarray, type.shape, type.dtype) for type in given]
+        count = len(graph.arguments) - 2 * len(graph.journals) - len(self._reads)
+        self._expected = [(np.ndarray, type.shape, type.dtype) for type in graph.arguments[:count]]
         self._fixed = {position: x.tobytes() for position, x in fixed_values(signature).items()}
+        self._donated = [number for _, number in graph.in_place if number < count]
+        updated = [self._reads[number - count] for number in graph.journals]
+        self._new_journal = partial(Journal, updated, graph.arguments[count + len(self._reads) :])
+        self._journal = self._new_journal() if updated else None
 
     def __call__(self, *args: Any) -> Any:
+        return self._call(args, is_donating=False)
+
+    def profile(self, *args: Any) -> Profile:
+        return profile(self._device, self._name, self._prepare(args))
+
+    def _call(self, args: Sequence[Any], is_donating: bool) -> Any:
+        """A caller that `is_donating` is the only owner of the arrays in `_donated`."""
         try:
-            results = self._update(args) if self._writes else self._run(args)
+            arguments = self._convert(args)
+            for number in () if is_donating else self._donated:
+                arguments[number] = self._device.upload(arguments[number])
+            results = self._update(arguments) if self._writes else self._read(arguments)
             results = list(map(self._device.download, results))
         except MemoryError as error:
             message = f"@{self._signature.name} needs more memory than there is. {error}".strip()
@@ -148,34 +164,48 @@ class CompiledFunction(_BoundToProcess):
             results = [_nest(value.type, leaves) for value in self._signature.body.results]
         return results[0] if len(results) == 1 else tuple(results)
 
-    def profile(self, *args: Any) -> Profile:
-        return profile(self._device, self._name, self._prepare(args))
-
-    def _prepare(self, args: Sequence[Any]) -> list[np.ndarray]:
+    def _convert(self, args: Sequence[Any]) -> list[np.ndarray]:
         """Arrays that already fit take the short way: a call may last only microseconds."""
         given = [(np.ndarray, x.shape, x.dtype) if type(x) is np.ndarray else None for x in args]
         if self._has_tuples or given != self._expected or (self._fixed and not self._fits(args)):
             args = list(_leaves(tuple(convert_arguments(self._signature, args))))
-        arguments = [x if x.flags.c_contiguous else x.copy() for x in args]
-        if self._reads:
-            current = self._state._arrays  # read once, so that all come from the same moment
-            arguments += [current[name] for name in self._reads]
-        return arguments
+        return [x if x.flags.c_contiguous else x.copy() for x in args]
 
     def _fits(self, args: Sequence[Any]) -> bool:
         """Whether arrays of the right types also have the values that its shapes were made for."""
         return all(args[position].tobytes() == value for position, value in self._fixed.items())
 
-    def _update(self, args: Sequence[Any]) -> list[np.ndarray]:
-        """The last results become the state as they are. Their memory is their own."""
-        with self._state._guard.lock:
-            results = self._run(args)
-            count = len(results) - len(self._writes)
-            self._state._arrays = self._state._arrays | dict(zip(self._writes, results[count:]))
-        return results[:count]
+    def _prepare(self, args: Sequence[Any]) -> list[np.ndarray]:
+        """All of the graph's arguments, for calls that are timed and must change nothing."""
+        loan = self._state._borrow()
+        arguments = self._convert(args) + [loan.arrays[name] for name in self._reads]
+        for _, number in self._graph.in_place:
+            arguments[number] = self._device.upload(arguments[number])
+        return arguments + self._new_journal().arrays
 
-    def _run(self, args: Sequence[Any]) -> list[np.ndarray]:
-        return self._device.call(self._name, self._prepare(args))
+    def _read(self, arguments: list[np.ndarray]) -> list[np.ndarray]:
+        if self._reads:
+            loan = self._state._borrow()
+            arguments += [loan.arrays[name] for name in self._reads]
+        return self._run(arguments)
+
+    def _update(self, arguments: list[np.ndarray]) -> list[np.ndarray]:
+        """The last results become the state as they are."""
+        results, count = list[np.ndarray](), len(self._writes)
+
+        def call(state: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+            journal = self._journal.arrays if self._journal else []
+            results.extend(self._run([*arguments, *map(state.__getitem__, self._reads), *journal]))
+            return dict(zip(self._writes, results[-count:]))
+
+        self._state._change(call, self._journal)
+        return results[:-count]
+
+    def _run(self, arguments: Sequence[np.ndarray]) -> list[np.ndarray]:
+        results = self._device.call(self._name, arguments)
+        for position, number in self._graph.in_place:
+            results.insert(position, arguments[number])
+        return results
 
 
 class DynamicFunction(_BoundToProcess):

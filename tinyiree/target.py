@@ -26,6 +26,7 @@ class Target:
     first_cache_bytes: int = 32 * 1024  # of one core, at least
     second_cache_bytes: int = 256 * 1024
     scratch_bytes: int = 256 * 1024  # the most that a kernel may use on one worker
+    shares_memory: bool = False  # whether kernels work on the caller's arrays, and not on copies
     missing_types: tuple[str, ...] = ()  # such as "f64"; an op on one is refused
     # A GPU. Its workgroups are made of invocations, which run side by side.
     invocations: int = 1  # the most in one workgroup
@@ -97,7 +98,7 @@ def named(name: str) -> Target:
     if name not in TARGETS:
         raise Error(f"there is no target {name!r}; choose from {', '.join(TARGETS)}")
     target = next((preset for preset in _PRESETS if preset.name == name), None) or _this_cpu()
-    return target if name in ("wasm", "webgpu") else replace(target, cores=cores())
+    return target if name in ("wasm", "webgpu") else replace(target, cores=cores(), shares_memory=True)
 
 
 def host() -> Target:

@@ -64,34 +64,41 @@ class _Generator:
 
     def graph(self, function: Function) -> Graph:
         body, constants, arena_bytes = function.body, list[np.ndarray](), 0
-        for kind, values in (("argument", body.arguments), ("result", body.results)):
+        journals = [op for op in body.operations if "journal_of" in op.attributes]
+        given = [*body.arguments, *(op.result for op in journals)]
+        fresh = [value for value in body.results if not value.made_by("stream.take")]
+        for kind, values in (("argument", given), ("result", fresh)):
             for number, value in enumerate(values):
                 self.places[value] = Place(kind, number, value.tensor.nbytes)  # type: ignore[arg-type]
         for op in body.walk():
             if op.name == "stablehlo.constant":
                 self.places[op.result] = Place("constant", len(constants), op["value"].nbytes)
                 constants.append(op["value"])
+            elif op.name == "stream.take":
+                self.places[op.result] = self.place(op.operands[0], op)
             elif op.name == "stream.alloc" and (span := arena_range(op.result)) is not None:
                 self.places.setdefault(op.result, Place("arena", span.start, len(span)))
                 arena_bytes = max(arena_bytes, aligned(span.stop))
         steps = tuple(self.steps(body))
         # A function that only returns its arguments has no op at which `steps` would notice.
         buffers = {op.result for op in body.operations if op.name == "stream.alloc"}
-        for value in body.results:
+        for value in fresh:
             if value not in buffers:
                 symptom = f"the result {value} has no buffer yet"
                 raise MissingPassError(symptom, "bufferize", function.location)
         arguments, results = (
             tuple(Array(value.shape, value.dtype) for value in side)
-            for side in (body.arguments, body.results)
+            for side in (given, fresh)
         )
         scratch_bytes = max((kernel.scratch_bytes for kernel in self.kernels), default=0)
-        return Graph(steps, arguments, results, tuple(constants), arena_bytes, scratch_bytes)
+        graph = Graph(steps, arguments, results, tuple(constants), arena_bytes, scratch_bytes)
+        returned = enumerate(self.places[value] for value in body.results)
+        in_place = tuple((n, place.number) for n, place in returned if place.kind == "argument")
+        return replace(graph, in_place=in_place, journals=tuple(op["journal_of"] for op in journals[::2]))
 
     def steps(self, region: Region) -> Iterator[Step]:
-        work = [
-            op for op in region.operations if op.name not in ("stream.alloc", "stablehlo.constant")
-        ]
+        memory = "stream.alloc", "stream.take", "stablehlo.constant"
+        work = [op for op in region.operations if op.name not in memory]
         for name, group in groupby(work, key=lambda op: op.name):
             ops = list(group)
             if name == "stream.dispatch":

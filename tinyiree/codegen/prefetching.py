@@ -22,7 +22,7 @@ FEWEST_READERS, STREAMING_DISTANCE = 3, 4096
 def prefetch_panels(
     elements: Elements, op: Operation, index: Position, position: Position, extents: Sequence[int]
 ) -> None:
-    """For the step at `position` of the tile at `index`. See `pack` for the operand's layout."""
+    """For the step at `position` of the tile at `index`. `passes/panels.py` has the operand's layout."""
     plan, (*inputs, output), shape = elements.plan, subscripts(op), op.result.shape
     if (side := op.attributes.get("prefetched")) not in (0, 1) or not current().can_prefetch:
         return

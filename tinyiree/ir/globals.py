@@ -17,7 +17,7 @@ import numpy as np
 from tinyiree.errors import Error, Location, UnsupportedError
 from tinyiree.ir.builder import Builder
 from tinyiree.ir.core import Function, Module, Operation, Region, Value
-from tinyiree.ir.definitions import STRING, list_of, suggestion
+from tinyiree.ir.definitions import INTEGERS, STRING, list_of, suggestion
 from tinyiree.ir.syntax.source import brief
 from tinyiree.ir.types import TensorType
 
@@ -54,6 +54,19 @@ def reads(function: Function) -> tuple[str, ...]:
 
 def writes(function: Function) -> tuple[str, ...]:
     return function.attributes.get("writes", ())
+
+
+def donated(function: Function) -> tuple[int, ...]:
+    """The numbers of the arguments whose memory the caller may give up."""
+    return function.attributes.get("donated", ())
+
+
+def stored_back(function: Function) -> dict[int, int]:
+    """For each global that it stores to, the number of its argument and that of its result."""
+    body, loaded, stored = function.body, reads(function), writes(function)
+    first_argument, first_result = len(body.arguments) - len(loaded), len(body.results) - len(stored)
+    pairs = enumerate(stored, first_result)
+    return {first_argument + loaded.index(name): n for n, name in pairs if name in loaded}
 
 
 def visible(function: Function) -> Function:
@@ -110,6 +123,9 @@ def verify_attributes(module: Module, function: Function) -> None:
         if function.public or body.arguments or types != [True] * is_global(function):
             message = "a global returns one tensor and an initializer nothing"
             raise Error(f"@{name} must be private and take no arguments; {message}")
+    numbers = range(len(body.arguments) - len(reads(function))) if "donated" in function.attributes else ()
+    if not INTEGERS.accepts(donated(function)) or not set(donated(function)) <= set(numbers):
+        raise Error(f"donated must list numbers of arguments of @{name}")
     for key, values in ("reads", body.arguments), ("writes", body.results):
         names = function.attributes.get(key, ())
         if not list_of(STRING, "").accepts(names) or len(names) > len(values):

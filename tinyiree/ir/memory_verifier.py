@@ -1,10 +1,12 @@
 """Checks that the buffers of the stream stage are planned soundly, and that no two tasks race."""
 
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Iterator
 
 from tinyiree.errors import Error
 from tinyiree.ir.core import Function, Module, Value
+from tinyiree.ir.globals import donated, stored_back
 from tinyiree.ir.memory import (
     ALIGNMENT,
     arena_range,
@@ -38,6 +40,7 @@ def memory_faults(module: Module) -> Iterator[Error]:
     for function in module.functions:
         if any(op.name.startswith("stream.") for op in function.body.operations):
             yield from _shared_results(function)
+            yield from _stolen_arguments(module, function)
             yield from _unsafe_overwrites(module, function)
             yield from _bad_placements(function)
             yield from _races(module, function)
@@ -46,10 +49,32 @@ def memory_faults(module: Module) -> Iterator[Error]:
 def _shared_results(function: Function) -> Iterator[Error]:
     seen = set()
     for value in function.body.results:
-        if value in seen or not value.made_by("stream.alloc") or arena_range(value) is not None:
+        if value in seen or not value.made_by("stream.alloc", "stream.take") or arena_range(value) is not None:
             message = f"the result {value} of @{function.name} does not have memory of its own"
             yield Error(message, function.location)
         seen.add(value)
+
+
+def _stolen_arguments(module: Module, function: Function) -> Iterator[Error]:
+    """Only a donated argument may be written, or a global whose old elements go to a journal."""
+    body = function.body
+    if not (takes := [op for op in body.operations if op.name == "stream.take"]):
+        return
+    ops, state = list(body.walk()), stored_back(function)
+    uses = Counter(value for op in ops for value in op.operands)
+    journals = Counter(op.attributes.get("journal_of") for op in body.operations)
+    dispatches = (op for op in ops if op.name == "stream.dispatch")
+    writers = Counter(value for op in dispatches for value in inputs_and_outputs(module, op)[1])
+    for op in takes:
+        [argument], buffer = op.operands, op.result
+        number = body.arguments.index(argument) if argument in body.arguments else None
+        is_own_state = number in state and body.results[state[number]] is buffer
+        if not is_own_state and not (number in donated(function) and buffer in body.results):
+            yield Error(f"{argument} is overwritten, but is not donated to a result", op.location)
+        elif uses[argument] > 1:
+            yield Error(f"{argument} is still used after {buffer} took its memory", op.location)
+        elif is_own_state and journals[number] != 2 * writers[buffer]:
+            yield Error(f"the global {argument} is overwritten without a journal", op.location)
 
 
 def _unsafe_overwrites(module: Module, function: Function) -> Iterator[Error]:

@@ -5,19 +5,17 @@ fetch them all. So `simplify` leaves such a recipe alone, `pack-operands` packs 
 beneath it, and `form-dispatches` copies it into the kernels that read it.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
-from tinyiree.ir import Builder, Operation, TensorType, Value
+from tinyiree.ir import Operation, Value
 from tinyiree.ir.constants import stored
 from tinyiree.ir.definitions import is_elementwise
-from tinyiree.ir.queries import EXPENSIVE, named
+from tinyiree.ir.queries import EXPENSIVE
+from tinyiree.passes.moving_views import REARRANGEMENTS
 
 # With fewer elements, a constant is not worth any work at run time. A vector is usually a bias.
 SMALLEST_MATRIX, SMALLEST_VECTOR = 256, 8192
-LONGEST_RECIPE = 32  # in ops
-REARRANGEMENTS = named("reshape transpose slice reverse")
+LONGEST_RECIPE = 64  # in ops
 
 
 def are_narrow_weights(array: np.ndarray) -> bool:
@@ -38,7 +36,7 @@ def recipe(value: Value) -> list[Operation]:
         ops.append(op)
         if is_elementwise(op) or op.name in REARRANGEMENTS or op.name.endswith(".broadcast_in_dim"):
             waiting += op.operands
-        elif _elements(op) is None:
+        elif _elements(op) is None and op.name != "stablehlo.iota":
             return []
     return ops
 
@@ -58,26 +56,3 @@ def is_widened(value: Value) -> bool:
     ops = recipe(value)
     is_wider = any(value.dtype.itemsize > x.itemsize for x in weights_in(ops))
     return is_wider and not any(op.name in EXPENSIVE for op in ops)
-
-
-def with_weights(builder: Builder, value: Value, change: Callable[[Value], Value]) -> Value:
-    """Makes a widened `value` again, with `change` applied to its narrow weights.
-
-    Views move beneath the arithmetic, so `change` sees the weights in the shape of `value`.
-    """
-
-    def rebuild(value: Value, views: list[Operation]) -> Value:
-        op = value.producer
-        if op and op.name in REARRANGEMENTS:
-            return rebuild(op.operands[0], [op, *views])
-        if op and is_elementwise(op) and all(x.shape == value.shape for x in op.operands):
-            operands = [rebuild(operand, views) for operand in op.operands]
-            type = TensorType(operands[0].shape, value.dtype)
-            return builder.op(op.name, *operands, type=type, **op.attributes)
-        are_weights = value.constant is not None and are_narrow_weights(value.constant)
-        for view in views:
-            type = TensorType(view.result.shape, value.dtype)
-            value = builder.op(view.name, value, type=type, **view.attributes)
-        return change(value) if are_weights else value
-
-    return rebuild(value, [])

@@ -2,18 +2,21 @@
 
 import math
 from functools import partial
+from string import ascii_letters
 
 from tinyiree.ir import Builder, Module, Operation, Value, remark, rewrite
 from tinyiree.ir.queries import can_sum_in_words, subscripts
 from tinyiree.ir.signatures import SHARES_WEIGHTS
 from tinyiree.passes.layout import source, strides
-from tinyiree.passes.narrow_weights import is_widened, with_weights
+from tinyiree.passes.narrow_weights import is_widened
+from tinyiree.passes.panels import Panels
 from tinyiree.passes.register_tiles import choose_tile, tile_axes
 from tinyiree.target import current
 
 # Packing at run time costs a pass over the operand. It pays once this many tiles read the result,
 # and only if the operand is too large to stay in the first-level cache as it is.
 REUSE_WORTH_PACKING = 8
+REUSE_WORTH_WIDENING = 8
 BYTES_WORTH_PREFETCHING = 64 * 1024
 
 
@@ -47,6 +50,7 @@ def pack_einsum(
     axes, tile = tile_axes(op), tile or choose_tile(op, current(), one_width)
     *inputs, output = subscripts(op)
     operands, attributes = list(op.operands), {**op.attributes, "tile": tile}
+    runs: list[int] = []
     for side, letters in enumerate(inputs):
         if axes.lanes is None or output[axes.lanes] not in letters:
             continue
@@ -64,17 +68,33 @@ def pack_einsum(
             summed = [letters.index(letter) for letter in inputs[1] if letter not in output]
             if operand.tensor.nbytes >= BYTES_WORTH_PREFETCHING:
                 attributes["prefetched"] = side
-            width = tile[axes.lanes]
-            packed = partial(pack, builder, axis=axis, width=width, summed=summed, depth=depth)
+            panels = Panels(builder, axis, tile[axes.lanes], summed, depth)
             if is_widened(operand):
-                # A few readers each widen what they read. For many, that is done once a call.
-                operand = with_weights(builder, operand, packed)
-                operands[side] = operand if readers < REUSE_WORTH_PACKING else packed(operand)
+                operand, runs = panels.pack_recipe(operand)
+            # A few readers each widen what they read. For many, that is done once a call.
+            if is_widened(operand) and readers < REUSE_WORTH_WIDENING:
+                operands[side] = operand
             else:
-                operands[side] = packed(operand)
+                operands[side], runs = panels.pack(operand), []
         else:
             remark(op, f"not packed: {operand} is read well enough as it lies")
+    for run in sorted(set(runs), reverse=True):
+        operands, attributes["einsum_config"] = in_runs(builder, operands, attributes["einsum_config"], run)
     return builder.op(op.name, *operands, type=op.result.type, **attributes)
+
+
+def in_runs(builder: Builder, operands: list[Value], config: str, run: int) -> tuple[list[Value], str]:
+    """Gives each `run` of terms a loop of its own, so that their scale is loaded in front of it."""
+    left, right, output = config.replace(" ", "").replace("->", ",").split(",")
+    last = next((letter for letter in reversed(right) if letter not in output), None)
+    new = next((letter for letter in ascii_letters if letter not in config), None)
+    terms = operands[1].shape[right.index(last)] if last else 0
+    if not (last and new and 1 < run < terms and terms % run == 0):
+        return operands, config
+    split = []
+    for x, axis in zip(operands, (left.index(last), right.index(last))):
+        split.append(builder.reshape(x, [*x.shape[:axis], terms // run, run, *x.shape[axis + 1 :]]))
+    return split, config.replace(last, last + new)
 
 
 def terms_for_a_word(op: Operation) -> int:
@@ -101,29 +121,3 @@ def reason_to_pack(operand: Value, axis: int, width: int, readers: int) -> str |
     if readers >= REUSE_WORTH_PACKING and memory.tensor.nbytes > current().first_cache_bytes:
         return f"{readers} tiles read each panel"
     return None
-
-
-def pack(
-    builder: Builder, operand: Value, axis: int, width: int, summed: list[int], depth: int
-) -> Value:
-    """A value equal to `operand`, that is stored as [other dimensions, panel, summed, lane].
-
-    With a `depth` of 2 or 4, each lane holds so many terms of the sum, side by side.
-    """
-    shape, panels = operand.shape, -(-operand.shape[axis] // width)
-    extra = [panels * width - size if d == axis else 0 for d, size in enumerate(shape)]
-    padded = builder.pad(operand, [0] * operand.rank, extra)
-    split = builder.reshape(padded, [*shape[:axis], panels, width, *shape[axis + 1 :]])
-
-    others = [d for d in range(operand.rank) if d != axis and d not in summed]
-    order = [*(d + (d > axis) for d in [*others, axis, *summed]), axis + 1]
-    panel = builder.transpose(split, order)
-    if depth == 1:
-        packed = builder.op("optimization_barrier", panel)
-    else:
-        pairs = builder.reshape(panel, [panel.size // (depth * width), depth, width])
-        stored = builder.op("optimization_barrier", builder.transpose(pairs, [0, 2, 1]))
-        packed = builder.reshape(builder.transpose(stored, [0, 2, 1]), panel.shape)
-
-    restored = builder.transpose(packed, [order.index(d) for d in range(split.rank)])
-    return builder.slice(builder.reshape(restored, padded.shape), [0] * operand.rank, shape)

@@ -29,6 +29,7 @@ from tinyiree.passes.gpu.stage_operands import stage_operands
 from tinyiree.passes.hoist_invariants import hoist_invariants
 from tinyiree.passes.inline import inline
 from tinyiree.passes.outline_dispatches import outline_dispatches
+from tinyiree.passes.overwrite_arguments import overwrite_arguments
 from tinyiree.passes.pack_operands import pack_operands
 from tinyiree.passes.pad_convolutions import pad_convolutions
 from tinyiree.passes.plan_memory import plan_memory
@@ -87,6 +88,7 @@ PHASES: dict[str, dict[str, Pass]] = {
         "bufferize": bufferize,  # values become memory
         "fuse-loops": fuse_loops,  # now that each trip's cost is known, copies included
         "plan-memory": plan_memory,  # that memory gets addresses
+        "overwrite-arguments": overwrite_arguments,  # what it adds has no place in the arena
         "schedule": schedule,  # last, since reusing an address orders two tasks
     },
 }

@@ -1,5 +1,6 @@
 """Aligned memory, and its reuse between calls."""
 
+import ctypes
 import weakref
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,10 +12,13 @@ from tinyiree.system.limits import memory_bytes
 
 ALIGNMENT = 64
 MOST_SPARES = 2  # `state = step(state)` alternates between two
+_HEADER, _POINTER_AT = object.__basicsize__, ctypes.c_void_p.from_address
 
 
 def address(array: np.ndarray) -> int:
-    return array.ctypes.data
+    """`array.ctypes.data`, which takes a microsecond, and a call may have hundreds of arrays. In
+    NumPy's C interface, the pointer follows the header that every object has."""
+    return _POINTER_AT(id(array) + _HEADER).value or 0
 
 
 def require_memory(nbytes: int) -> None:

@@ -68,7 +68,11 @@ class Graph:
     constants: tuple[np.ndarray, ...]
     arena_bytes: int
     scratch_bytes: int  # for each worker
-    writes_arguments: bool = False  # never a program's; `blame` runs single kernels that way
+    writes_arguments: bool = False  # `blame` runs single kernels that way
+    # Results that are an argument's memory, and so not among `results`: position, and argument.
+    in_place: tuple[tuple[int, int], ...] = ()
+    # The last arguments are pairs of old elements and offsets. Each is for the argument named here.
+    journals: tuple[int, ...] = ()
 
 
 def all_tasks(steps: Sequence[Step]) -> Iterator[Task]:

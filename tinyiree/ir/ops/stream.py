@@ -1,6 +1,7 @@
 """The stream stage: dispatches write into buffers, and return nothing.
 
-A buffer has a `memref` type. Arguments and constants stay tensors, so nothing can write to them.
+A buffer has a `memref` type. Arguments and constants stay tensors, so nothing can write to them,
+unless `stream.take` makes a buffer of an argument that the caller has given up.
 """
 
 from collections.abc import Sequence
@@ -28,11 +29,12 @@ def _infer_alloc(op: Operation) -> Sequence[Type]:
     "stream.alloc",
     _infer_alloc,
     operands=0,
-    attributes={"offset": INTEGER.optional()},
+    attributes={"offset": INTEGER.optional(), "journal_of": INTEGER.optional()},
     uses_frame=True,
 )
 def alloc(op: Operation, frame: Frame) -> np.ndarray:
-    """A buffer: at `offset` bytes into the function's arena, or else in memory of its own."""
+    """A buffer: at `offset` bytes into the function's arena, or else in memory of its own.
+    Two with a `journal_of` hold old elements of the argument of that number, and their offsets."""
     type = op.result.tensor
     if "offset" not in op.attributes:
         return np.ndarray(type.shape, type.dtype, np.full(type.nbytes, POISON, np.uint8))
@@ -42,6 +44,16 @@ def alloc(op: Operation, frame: Frame) -> np.ndarray:
     if op["offset"] + type.nbytes > frame.state["arena"].size:
         raise Error(f"{op.result} does not fit in the arena of {frame.state['arena'].size} bytes")
     return np.ndarray(type.shape, type.dtype, frame.state["arena"], op["offset"])
+
+
+def _infer_take(op: Operation) -> Sequence[Type]:
+    return [BufferType(op.operands[0].shape, op.operands[0].dtype)]
+
+
+@define("stream.take", _infer_take, uses_frame=True)
+def take(op: Operation, frame: Frame, argument: np.ndarray) -> np.ndarray:
+    """The memory of a global or of a donated argument, as a buffer. The interpreter copies it."""
+    return np.array(argument, order="C")
 
 
 @define(
