@@ -6,7 +6,10 @@ python examples/chat.py --weights int8 "Why is the sky blue?"
 """
 
 import argparse
+import ctypes
+import gc
 import json
+import platform
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -14,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 from huggingface_hub import hf_hub_download
-from llama import WEIGHT_TYPES, build, stored_as
+from llama import WEIGHT_TYPES, Matrix, build, stored_as
 from safetensors import safe_open
 from tokenizers import Tokenizer
 from tokenizers.decoders import DecodeStream
@@ -27,16 +30,26 @@ CHUNK = 128  # tokens of a prompt that are read at once
 FEWEST_IN_A_CHUNK = 8  # fewer are read sooner one by one
 
 
+def load(weight_type: str) -> dict[str, Matrix | np.ndarray]:
+    with safe_open(hf_hub_download(NAME, "model.safetensors"), "numpy") as file:
+        names = file.keys()
+        return {name: stored_as(weight_type, name, file.get_tensor(name)) for name in names}
+
+
+def release_memory() -> None:
+    """The program has its own copy of the weights. Linux's allocator would hold on to ours."""
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 class Model:
     """The compiled model, and how many tokens its cache holds."""
 
     def __init__(self, weight_type: str = "bf16", cache: int = 2048, workers: int | None = None) -> None:
         config = json.loads(Path(hf_hub_download(NAME, "config.json")).read_bytes())
-        weights = {}
-        with safe_open(hf_hub_download(NAME, "model.safetensors"), "numpy") as file:
-            for name in file.keys():  # noqa: SIM118 (it is no dict)
-                weights[name] = stored_as(weight_type, name, file.get_tensor(name))
-        self.program = tinyiree.compile(build(config, weights, cache, CHUNK), workers=workers)
+        self.program = tinyiree.compile(build(config, load(weight_type), cache, CHUNK), workers=workers)
+        release_memory()
         self.cache, self.filled, self.end_of_turn = cache, 0, config["eos_token_id"]
 
     def read(self, tokens: Sequence[int]) -> np.ndarray:

@@ -56,7 +56,7 @@ class Llama:
     builder: Builder
     config: Mapping[str, Any]
     weights: Mapping[str, Any]
-    cache_type: TensorType  # heads, positions, features
+    cache_type: TensorType  # positions, heads, features
 
     def constant(self, array: np.ndarray) -> Tensor:
         return Tensor(self.builder, self.builder.constant(array))
@@ -101,12 +101,12 @@ class Llama:
     def remember(self, name: str, rows: Tensor, start: Tensor) -> Tensor:
         """Writes rows into a cache, and returns all of it. No copy is made for either."""
         old = self.builder.op("ml_program.global_load", type=self.cache_type, **{"global": name})
-        cache = rows.wrap(old).put(1, start, rows.swap_axes(0, 1))
+        cache = rows.wrap(old).put(0, start, rows)
         self.builder.ops("ml_program.global_store", cache.value, **{"global": name})
         return cache
 
     def attend(self, layer: int, x: Tensor, start: Tensor, positions: Tensor) -> Tensor:
-        (heads, _, features), count = self.cache_type.shape, x.shape[0]
+        (_, heads, features), count = self.cache_type.shape, x.shape[0]
         name, turns = f"model.layers.{layer}.self_attn", self.turns(positions)
         query, key, value = (self.linear(f"{name}.{each}_proj", x) for each in "qkv")
         query, key, value = (y.reshape(count, y.shape[1] // features, features) for y in (query, key, value))
@@ -115,10 +115,10 @@ class Llama:
 
         # A group of query heads shares each head of the cache.
         query = self.turned(query, turns).reshape(count, heads, query.shape[1] // heads, features)
-        scores = query.apply("einsum", keys, einsum_config="thgd,hkd->hgtk") * features**-0.5
+        scores = query.apply("einsum", keys, einsum_config="thgd,khd->hgtk") * features**-0.5
         is_seen = iota(self.builder, scores.shape, 3) <= positions.broadcast(scores.shape, [2])
         weights = softmax(where(is_seen, scores, -math.inf))
-        mixed = weights.apply("einsum", values, einsum_config="hgtk,hkd->thgd")
+        mixed = weights.apply("einsum", values, einsum_config="hgtk,khd->thgd")
         return self.linear(f"{name}.o_proj", mixed.reshape(*x.shape))
 
     def feed_forward(self, name: str, x: Tensor) -> Tensor:
@@ -145,7 +145,7 @@ def softmax(x: Tensor) -> Tensor:
 def build(config: Mapping[str, Any], weights: Mapping[str, Any], cache: int, chunk: int) -> Module:
     """@prefill reads `chunk` tokens, and @decode one. They share the weights and the cache."""
     features = config["hidden_size"] // config["num_attention_heads"]
-    cache_type = TensorType((config["num_key_value_heads"], cache, features), F32)
+    cache_type = TensorType((cache, config["num_key_value_heads"], features), F32)
     names = [f"{kind}_{n}" for n in range(config["num_hidden_layers"]) for kind in ("keys", "values")]
     state = tinyiree.parse("".join(f"ml_program.global private mutable @{n} : {cache_type}\n" for n in names))
 

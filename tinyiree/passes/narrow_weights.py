@@ -11,6 +11,8 @@ from tinyiree.ir import Operation, Value
 from tinyiree.ir.constants import stored
 from tinyiree.ir.definitions import is_elementwise
 from tinyiree.ir.queries import EXPENSIVE
+from tinyiree.ir.types import F16
+from tinyiree.passes.layout import source
 from tinyiree.passes.moving_views import REARRANGEMENTS
 
 # With fewer elements, a constant is not worth any work at run time. A vector is usually a bias.
@@ -56,3 +58,14 @@ def is_widened(value: Value) -> bool:
     ops = recipe(value)
     is_wider = any(value.dtype.itemsize > x.itemsize for x in weights_in(ops))
     return is_wider and not any(op.name in EXPENSIVE for op in ops)
+
+
+def is_only_converted(value: Value) -> bool:
+    """Whether widening is an instruction or two. For f16, it is a dozen."""
+    maps = [op for op in recipe(value) if is_elementwise(op)]
+    return len(maps) == 1 and maps[0].operands[0].dtype != F16
+
+
+def is_known(operand: Value) -> bool:
+    """Whether it is weights, which can be laid out in any order for free."""
+    return source(operand).constant is not None or is_widened(operand)

@@ -40,7 +40,8 @@ def overwrite(module: Module, function: Function, savers: "Savers") -> Function:
     for number in *state, *donated(function):
         argument = body.arguments[number]
         results = [body.results[state[number]]] if number in state else body.results
-        results = [x for x in results if x.tensor == argument.tensor and x not in taken]
+        type = BufferType(argument.shape, argument.dtype)
+        results = [x for x in results if x.type == type and x not in taken]
         if argument.tensor.nbytes < FEWEST_BYTES or not results or number in taken.values():
             continue
         # The best is a result that would start as a copy of it.

@@ -8,7 +8,7 @@ from tinyiree.ir import Builder, Module, Operation, Value, remark, rewrite
 from tinyiree.ir.queries import can_sum_in_words, subscripts
 from tinyiree.ir.signatures import SHARES_WEIGHTS
 from tinyiree.passes.layout import source, strides
-from tinyiree.passes.narrow_weights import is_widened
+from tinyiree.passes.narrow_weights import is_known, is_only_converted, is_widened
 from tinyiree.passes.panels import Panels
 from tinyiree.passes.register_tiles import choose_tile, tile_axes
 from tinyiree.target import current
@@ -16,7 +16,6 @@ from tinyiree.target import current
 # Packing at run time costs a pass over the operand. It pays once this many tiles read the result,
 # and only if the operand is too large to stay in the first-level cache as it is.
 REUSE_WORTH_PACKING = 8
-REUSE_WORTH_WIDENING = 8
 BYTES_WORTH_PREFETCHING = 64 * 1024
 
 
@@ -69,10 +68,11 @@ def pack_einsum(
             if operand.tensor.nbytes >= BYTES_WORTH_PREFETCHING:
                 attributes["prefetched"] = side
             panels = Panels(builder, axis, tile[axes.lanes], summed, depth)
-            if is_widened(operand):
+            # Each reader widens what it reads. If that is much work, it is done once a call.
+            is_narrow, is_little = is_widened(operand), readers < REUSE_WORTH_PACKING or is_only_converted(operand)
+            if is_narrow:
                 operand, runs = panels.pack_recipe(operand)
-            # A few readers each widen what they read. For many, that is done once a call.
-            if is_widened(operand) and readers < REUSE_WORTH_WIDENING:
+            if is_narrow and is_little and depth == 1:
                 operands[side] = operand
             else:
                 operands[side], runs = panels.pack(operand), []
@@ -100,10 +100,6 @@ def in_runs(builder: Builder, operands: list[Value], config: str, run: int) -> t
 def terms_for_a_word(op: Operation) -> int:
     has_quads = current().multiplies_quads(*(value.dtype for value in op.operands))
     return 4 if has_quads and can_sum_in_words(op, 4) else 2 if can_sum_in_words(op, 2) else 1
-
-
-def is_known(operand: Value) -> bool:
-    return source(operand).constant is not None or is_widened(operand)
 
 
 def reason_to_pack(operand: Value, axis: int, width: int, readers: int) -> str | None:

@@ -13,6 +13,7 @@ from tinyiree.ir.ops.attention import parts_of
 from tinyiree.ir.queries import subscripts, summed_extents
 from tinyiree.ir.types import F32
 from tinyiree.passes.layout import contiguous_dimension, last_long_dimension
+from tinyiree.passes.narrow_weights import is_known
 from tinyiree.target import Target
 
 # Roughly true of every recent CPU: two loads and two multiply-adds a cycle, which take four.
@@ -48,7 +49,7 @@ def tile_axes(op: Operation) -> TileAxes:
         along = contiguous_dimension(operand)
         is_summed = along is not None and letters[along] not in output
         is_long = math.prod(summed_extents(op)) >= SHORTEST_SUM
-        if letters in wide and is_summed and is_long and operand.constant is None:
+        if letters in wide and is_summed and is_long and not is_known(operand):
             return TileAxes(None, None)
     return TileAxes(None, lanes)
 

@@ -33,14 +33,17 @@ def require_memory_for(graph: Graph) -> None:
     require_memory(graph.arena_bytes + results + constants)
 
 
-def allocate(nbytes: int) -> np.ndarray:
+def allocate(nbytes: int, zeroed: bool = False) -> np.ndarray:
     require_memory(nbytes)
-    memory = np.empty(nbytes + ALIGNMENT, np.uint8)
+    memory = (np.zeros if zeroed else np.empty)(nbytes + ALIGNMENT, np.uint8)
     start = -address(memory) % ALIGNMENT
     return memory[start : start + nbytes]
 
 
 def aligned_copy(array: np.ndarray, memory: np.ndarray | None = None) -> np.ndarray:
+    """Fresh zeros take no memory until they are written, so an empty cache costs nothing."""
+    if memory is None and array.size and not any(array.strides) and not any(array.flat[0].tobytes()):
+        return np.ndarray(array.shape, array.dtype, allocate(array.nbytes, zeroed=True))
     copy = np.ndarray(array.shape, array.dtype, allocate(array.nbytes) if memory is None else memory)
     copy[...] = array
     return copy

@@ -18,6 +18,7 @@ from tinyiree.errors import Location, UnsupportedError
 from tinyiree.frontends.jax.internals import internal_mutable_array_effect, weakref_lru_cache
 from tinyiree.frontends.jax.lowering import PLATFORM, lower
 from tinyiree.frontends.jax.values import stored_type, to_jax, to_numpy
+from tinyiree.program import Program
 
 
 @dataclass(frozen=True)
@@ -43,10 +44,15 @@ def compiled(jaxpr: Any, settings: Settings) -> Callable[..., Sequence[np.ndarra
     The cache is JAX's own kind. Its key includes every option that JAX's tracing depends on, an
     entry lives as long as its jaxpr, and threads that ask for the same one wait for the first.
     """
-    text, origins = lower(jaxpr, settings.name, settings.definition)
-    with origins.in_errors():  # a text, unlike a module, can skip the passes the next time
-        program = compile(text, device=settings.device, workers=settings.workers)
+    program = program_for(jaxpr, settings, ())
     return (lambda *arrays: (program(*arrays),)) if len(jaxpr.out_avals) == 1 else program
+
+
+@weakref_lru_cache
+def program_for(jaxpr: Any, settings: Settings, donated: tuple[int, ...]) -> Program:
+    text, origins = lower(jaxpr, settings.name, settings.definition, donated)
+    with origins.in_errors():  # a text, unlike a module, can skip the passes the next time
+        return compile(text, device=settings.device, workers=settings.workers)
 
 
 @call.def_impl

@@ -1,5 +1,6 @@
 """All that we take from JAX's private modules. If a new JAX breaks us, look here first."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from jax._src import checkify
@@ -27,6 +28,7 @@ __all__ = [
     "batch_jaxpr2",
     "checkify",
     "closed_over_tracers",
+    "collect_garbage",
     "custom_call",
     "explicit_device_put_scope",
     "generic_rule",
@@ -46,6 +48,7 @@ __all__ = [
 ]
 
 put_on_device = xla_client.batched_device_put
+collect_garbage = xla_client._xla.collect_garbage
 
 
 def is_eager() -> bool:
@@ -59,10 +62,13 @@ def parse_arguments(jitted: Any, args: Any, kwargs: Any) -> tuple[Any, list[Any]
     return jax_jit.parse_arguments(args, values, names, *static_arguments(jitted), tracing_registry)
 
 
-def trace(jitted: Any, args: Any, kwargs: Any) -> tuple[Any, list[Any], Any]:
-    """The jaxpr, its arguments and its results' tree. `jitted.trace` takes three times as long."""
+def trace(jitted: Any, args: Any, kwargs: Any) -> tuple[Any, list[Any], Any, Sequence[bool]]:
+    """The jaxpr, its arguments, its results' tree, and whether each argument is donated.
+
+    `jitted.trace` takes three times as long.
+    """
     found, values = _infer_params(jitted._fun, jitted._jit_info, args, kwargs)
-    return found.params["jaxpr"], values, found.out_tree
+    return found.params["jaxpr"], values, found.out_tree, found.params["donated_invars"]
 
 
 def static_arguments(jitted: Any) -> tuple[tuple[int, ...], tuple[str, ...]]:

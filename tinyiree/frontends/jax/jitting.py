@@ -12,13 +12,15 @@ import jax
 from tinyiree.errors import Error, UnsupportedError
 from tinyiree.frontends.jax import internals, shortcuts, transforming
 from tinyiree.frontends.jax.calling import Settings
-from tinyiree.frontends.jax.references import call_with_refs
+from tinyiree.frontends.jax.donating import donating
+from tinyiree.frontends.jax.references import call_with_refs, without_refs
 from tinyiree.frontends.jax.stages import Lowered, Traced
+from tinyiree.frontends.jax.values import to_jax
 from tinyiree.frontends.users_code import definition
 
 transforming.register()
 
-# What we take of `jax.jit`'s. The last four only allow XLA a saving, and we make no use of them.
+# What we take of `jax.jit`'s. The last two only allow XLA a saving, and we make no use of them.
 OPTIONS = (
     *("static_argnums", "static_argnames"),
     *("donate_argnums", "donate_argnames", "inline", "keep_unused"),
@@ -67,12 +69,16 @@ class Jitted:
             shortcut, arrays = shortcuts.find(self._jitted, args, kwargs)
             if shortcut and shortcut.run:
                 return shortcut.run(arrays)
-            jaxpr, values, tree = internals.trace(self._jitted, args, kwargs)
+            jaxpr, values, tree, is_donated = internals.trace(self._jitted, args, kwargs)
         except (TypeError, ValueError, OverflowError):
             self._explain(args, kwargs)
             raise
+        donated = tuple(number for number, flag in enumerate(is_donated) if flag)
         if shortcut and len(values) == len(arrays):  # or else it has closed over more
-            shortcut.run = shortcuts.runner(jaxpr, tree, self._settings)
+            shortcut.run = shortcuts.runner(jaxpr, tree, self._settings, donated)
+        if donated and shortcuts.is_plain_call() and without_refs(jaxpr) is jaxpr:
+            results = donating(jaxpr, self._settings, donated)(values)
+            return tree.unflatten(to_jax(results, jaxpr.out_avals))
         try:
             return tree.unflatten(call_with_refs(jaxpr, values, self._settings))
         except FloatingPointError as found:

@@ -18,7 +18,7 @@ PLATFORM = "tinyiree"
 NARROWEST_PANEL, WIDEST_PANEL, MOST_PANELS = 32, 128, 8  # each is a loop of its own to compile
 
 
-def lower(jaxpr: Any, name: str, definition: Location | None) -> tuple[str, Origins]:
+def lower(jaxpr: Any, name: str, definition: Location | None, donated: Sequence[int] = ()) -> tuple[str, Origins]:
     """@main takes all of the jaxpr's arguments, used or not, and no others."""
 
     def function(*args: Any) -> Any:
@@ -34,6 +34,11 @@ def lower(jaxpr: Any, name: str, definition: Location | None) -> tuple[str, Orig
         lowered = traced.lower(lowering_platforms=(PLATFORM,), _private_parameters=parameters)
     except (NotImplementedError, ValueError) as cause:
         raise refusal(cause, traced.jaxpr, definition) from cause
+    if donated:
+        module = lowered.compiler_ir()
+        with module.context:
+            main = mlir.ir.SymbolTable(module.operation)["main"]
+            main.attributes["donated"] = mlir.ir.DenseI64ArrayAttr.get(donated)
     text = lowered.as_text()
     return text, Origins(lowered.compiler_ir(), text, definition)
 
