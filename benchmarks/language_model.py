@@ -57,9 +57,17 @@ def write_gguf(path: Path, weight_type: str) -> None:
         if "q_proj" in name or "k_proj" in name:  # llama.cpp turns neighbours, and not halves
             halves = weights.reshape(-1, 2, features // 2, weights.shape[1])
             weights = halves.swapaxes(1, 2).reshape(weights.shape)
-        kind = "F32" if weights.ndim == 1 else "Q8_0" if (kind, "embed" in name) == ("Q4_0", True) else kind
+        kind = (
+            "F32"
+            if weights.ndim == 1
+            else "Q8_0"
+            if (kind, "embed" in name) == ("Q4_0", True)
+            else kind
+        )
         type = gguf.GGMLQuantizationType[kind]
-        writer.add_tensor(names.get_name(name, [".weight"]), gguf.quantize(weights, type), raw_dtype=type)
+        writer.add_tensor(
+            names.get_name(name, [".weight"]), gguf.quantize(weights, type), raw_dtype=type
+        )
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -74,11 +82,15 @@ class LlamaCpp:
 
         self.library, self.filled = llama_cpp, 0
         llama_cpp.llama_backend_init()
-        self.model = llama_cpp.llama_model_load_from_file(file.encode(), llama_cpp.llama_model_default_params())
+        self.model = llama_cpp.llama_model_load_from_file(
+            file.encode(), llama_cpp.llama_model_default_params()
+        )
         settings = llama_cpp.llama_context_default_params()
         settings.n_ctx, settings.n_threads, settings.n_threads_batch = cache, threads, threads
         self.context = llama_cpp.llama_init_from_model(self.model, settings)
-        self.vocabulary = llama_cpp.llama_vocab_n_tokens(llama_cpp.llama_model_get_vocab(self.model))
+        self.vocabulary = llama_cpp.llama_vocab_n_tokens(
+            llama_cpp.llama_model_get_vocab(self.model)
+        )
 
     def read(self, tokens: Sequence[int]) -> np.ndarray:
         library = self.library
@@ -88,7 +100,9 @@ class LlamaCpp:
         if library.llama_decode(self.context, library.llama_batch_get_one(array, len(tokens))):
             raise RuntimeError("llama.cpp failed to decode")
         self.filled += len(tokens)
-        return np.ctypeslib.as_array(library.llama_get_logits_ith(self.context, -1), [self.vocabulary])
+        return np.ctypeslib.as_array(
+            library.llama_get_logits_ith(self.context, -1), [self.vocabulary]
+        )
 
 
 def speeds(model: LlamaCpp) -> dict[str, float]:
@@ -102,7 +116,10 @@ def speeds(model: LlamaCpp) -> dict[str, float]:
             start = time.perf_counter()
             tokens = [int(model.read(tokens).argmax())]
             times.append(time.perf_counter() - start)
-    figures = {"prompt": PROMPT / statistics.median(reading), "decode": 1 / statistics.median(decoding)}
+    figures = {
+        "prompt": PROMPT / statistics.median(reading),
+        "decode": 1 / statistics.median(decoding),
+    }
     if sys.platform == "linux":
         peak = Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]
         figures["memory"] = int(peak) * 1024 / 1e6
@@ -145,7 +162,9 @@ def ask(*arguments: object) -> dict[str, float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("types", nargs="*", metavar="TYPE", default=list(GGUF_TYPES))
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--cache", type=int, default=2048)
@@ -163,10 +182,16 @@ def main() -> None:
             for number in range(options.rounds):
                 text = [options.text] if options.text and not number else []
                 for engine, source in sources.items():
-                    rounds[engine].append(ask(engine, source, options.cache, options.threads, *text))
+                    rounds[engine].append(
+                        ask(engine, source, options.cache, options.threads, *text)
+                    )
         for engine, figures in rounds.items():
             best = {name: max(each.get(name, 0) for each in figures) for name in figures[0]}
-            print(f"{weight_type:6}{engine:11}", *(f"{name} {x:<8.4g}" for name, x in best.items()), flush=True)
+            print(
+                f"{weight_type:6}{engine:11}",
+                *(f"{name} {x:<8.4g}" for name, x in best.items()),
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

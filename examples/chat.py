@@ -46,16 +46,22 @@ def release_memory() -> None:
 class Model:
     """The compiled model, and how many tokens its cache holds."""
 
-    def __init__(self, weight_type: str = "bf16", cache: int = 2048, workers: int | None = None) -> None:
+    def __init__(
+        self, weight_type: str = "bf16", cache: int = 2048, workers: int | None = None
+    ) -> None:
         config = json.loads(Path(hf_hub_download(NAME, "config.json")).read_bytes())
-        self.program = tinyiree.compile(build(config, load(weight_type), cache, CHUNK), workers=workers)
+        self.program = tinyiree.compile(
+            build(config, load(weight_type), cache, CHUNK), workers=workers
+        )
         release_memory()
         self.cache, self.filled, self.end_of_turn = cache, 0, config["eos_token_id"]
 
     def read(self, tokens: Sequence[int]) -> np.ndarray:
         """Adds tokens to the cache, and returns the logits of the next one."""
         if not 0 < len(tokens) <= self.cache - self.filled:
-            raise ValueError(f"{len(tokens)} more tokens do not fit: the cache has room for {self.cache - self.filled}")
+            raise ValueError(
+                f"{len(tokens)} more tokens do not fit: the cache has room for {self.cache - self.filled}"
+            )
         while tokens:
             # A chunk is padded. The rows that this leaves in the cache are masked until overwritten.
             in_a_chunk = len(tokens) >= FEWEST_IN_A_CHUNK and self.filled + CHUNK <= self.cache
@@ -98,7 +104,9 @@ def questions() -> Iterator[str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("question", nargs="*", help="without one, it asks you")
     parser.add_argument("--weights", choices=WEIGHT_TYPES, default="bf16")
     parser.add_argument("--cache", type=int, default=2048, help="tokens in a conversation (2048)")
@@ -109,7 +117,9 @@ def main() -> None:
 
     tokenizer = Tokenizer.from_file(hf_hub_download(NAME, "tokenizer.json"))
     model = Model(options.weights, options.cache)
-    for question in filter(str.strip, [" ".join(options.question)] if options.question else questions()):
+    for question in filter(
+        str.strip, [" ".join(options.question)] if options.question else questions()
+    ):
         prompt, stream, times = turn(tokenizer, question, not model.filled), DecodeStream(True), []
         try:
             for token in model.generate(prompt, options.tokens):
@@ -121,7 +131,10 @@ def main() -> None:
             pass  # it ends this reply only
         print()
         if len(times) > 1:
-            print(f"[{(len(times) - 1) / (times[-1] - times[0]):.0f} tokens a second]", file=sys.stderr)
+            print(
+                f"[{(len(times) - 1) / (times[-1] - times[0]):.0f} tokens a second]",
+                file=sys.stderr,
+            )
 
 
 if __name__ == "__main__":

@@ -12,7 +12,17 @@ import numpy as np
 
 import tinyiree
 from tinyiree.ir import Builder, Function, Module, Region, TensorType
-from tinyiree.passes.decompose.notation import Tensor, cos, exp, iota, reduced, sin, sqrt, total, where
+from tinyiree.passes.decompose.notation import (
+    Tensor,
+    cos,
+    exp,
+    iota,
+    reduced,
+    sin,
+    sqrt,
+    total,
+    where,
+)
 
 F32, I32 = np.dtype(np.float32), np.dtype(np.int32)
 BLOCK = 32  # weights that share a scale
@@ -30,7 +40,9 @@ class Matrix:
 def quantize(weights: np.ndarray, bits: int) -> Matrix:
     """In each block, the weight of the largest size becomes the lowest integer."""
     lowest, numbers, scales = -(2 ** (bits - 1)), [], []
-    for rows in np.array_split(weights, -(-weights.size // 2**18)):  # a part at a time, in the cache
+    for rows in np.array_split(
+        weights, -(-weights.size // 2**18)
+    ):  # a part at a time, in the cache
         blocks = rows.astype(F32).reshape(len(rows), -1, BLOCK)
         extreme = np.take_along_axis(blocks, abs(blocks).argmax(-1, keepdims=True), -1)
         scale = (extreme / lowest).astype(np.float16)
@@ -76,13 +88,22 @@ class Llama:
     def embed(self, tokens: Tensor) -> Tensor:
         def rows(table: Tensor) -> Tensor:
             one_row = {"slice_sizes": [1, table.shape[1]], "collapsed_slice_dims": [0]}
-            return table.apply("gather", tokens, offset_dims=[1], start_index_map=[0], index_vector_dim=1, **one_row)
+            return table.apply(
+                "gather",
+                tokens,
+                offset_dims=[1],
+                start_index_map=[0],
+                index_vector_dim=1,
+                **one_row,
+            )
 
         return self.widened("model.embed_tokens", rows)
 
     def normalize(self, name: str, x: Tensor) -> Tensor:
         size = sqrt(total(x * x, [1]) / x.shape[1] + self.config["rms_norm_eps"])
-        return x * (1 / size).broadcast(x.shape, [0]) * self.constant(self.weights[f"{name}.weight"])
+        return (
+            x * (1 / size).broadcast(x.shape, [0]) * self.constant(self.weights[f"{name}.weight"])
+        )
 
     def turns(self, positions: Tensor) -> tuple[Tensor, Tensor]:
         """The cosines and sines by which queries and keys are turned, to tell their positions."""
@@ -96,7 +117,9 @@ class Llama:
         pairs = x.reshape(*x.shape[:2], 2, x.shape[2] // 2)
         cosines, sines = (each.broadcast(pairs.shape, [0, 3]) for each in turns)
         signs = self.constant(np.array([[-1], [1]], F32))
-        return (pairs * cosines + pairs.apply("reverse", dimensions=[2]) * sines * signs).reshape(*x.shape)
+        return (pairs * cosines + pairs.apply("reverse", dimensions=[2]) * sines * signs).reshape(
+            *x.shape
+        )
 
     def remember(self, name: str, rows: Tensor, start: Tensor) -> Tensor:
         """Writes rows into a cache, and returns all of it. No copy is made for either."""
@@ -109,7 +132,9 @@ class Llama:
         (_, heads, features), count = self.cache_type.shape, x.shape[0]
         name, turns = f"model.layers.{layer}.self_attn", self.turns(positions)
         query, key, value = (self.linear(f"{name}.{each}_proj", x) for each in "qkv")
-        query, key, value = (y.reshape(count, y.shape[1] // features, features) for y in (query, key, value))
+        query, key, value = (
+            y.reshape(count, y.shape[1] // features, features) for y in (query, key, value)
+        )
         keys = self.remember(f"keys_{layer}", self.turned(key, turns), start)
         values = self.remember(f"values_{layer}", value, start)
 
@@ -131,9 +156,13 @@ class Llama:
         for layer in range(self.config["num_hidden_layers"]):
             name = f"model.layers.{layer}"
             x += self.attend(layer, self.normalize(f"{name}.input_layernorm", x), start, positions)
-            x += self.feed_forward(f"{name}.mlp", self.normalize(f"{name}.post_attention_layernorm", x))
+            x += self.feed_forward(
+                f"{name}.mlp", self.normalize(f"{name}.post_attention_layernorm", x)
+            )
         x = self.normalize("model.norm", x.take(0, last))
-        return self.linear("model.embed_tokens" if self.config["tie_word_embeddings"] else "lm_head", x)
+        return self.linear(
+            "model.embed_tokens" if self.config["tie_word_embeddings"] else "lm_head", x
+        )
 
 
 def softmax(x: Tensor) -> Tensor:
@@ -146,8 +175,12 @@ def build(config: Mapping[str, Any], weights: Mapping[str, Any], cache: int, chu
     """@prefill reads `chunk` tokens, and @decode one. They share the weights and the cache."""
     features = config["hidden_size"] // config["num_attention_heads"]
     cache_type = TensorType((cache, config["num_key_value_heads"], features), F32)
-    names = [f"{kind}_{n}" for n in range(config["num_hidden_layers"]) for kind in ("keys", "values")]
-    state = tinyiree.parse("".join(f"ml_program.global private mutable @{n} : {cache_type}\n" for n in names))
+    names = [
+        f"{kind}_{n}" for n in range(config["num_hidden_layers"]) for kind in ("keys", "values")
+    ]
+    state = tinyiree.parse(
+        "".join(f"ml_program.global private mutable @{n} : {cache_type}\n" for n in names)
+    )
 
     def function(name: str, count: int) -> Function:
         builder = Builder()

@@ -148,12 +148,14 @@ class _Compiler:
 
     def _translate_once(self, call: Call | None, progress: Progress) -> Translation:
         """`translate`, with the cache around it."""
-        return warm_start.recall_or_make(
-            None if has_extensions() else self.entry,
-            self.original,
-            call,
-            lambda: translate(self.original, self.pipeline, self.backend, progress, call),
-        )
+
+        def make() -> Translation:
+            if self.entry:
+                self.backend.prepare()
+            return translate(self.original, self.pipeline, self.backend, progress, call)
+
+        entry = None if has_extensions() else self.entry
+        return warm_start.recall_or_make(entry, self.original, call, make)
 
 
 @contextmanager

@@ -98,7 +98,9 @@ def named(name: str) -> Target:
     if name not in TARGETS:
         raise Error(f"there is no target {name!r}; choose from {', '.join(TARGETS)}")
     target = next((preset for preset in _PRESETS if preset.name == name), None) or _this_cpu()
-    return target if name in ("wasm", "webgpu") else replace(target, cores=cores(), shares_memory=True)
+    return (
+        target if name in ("wasm", "webgpu") else replace(target, cores=cores(), shares_memory=True)
+    )
 
 
 def host() -> Target:

@@ -69,6 +69,9 @@ class Backend(ABC):
     def load(self, executable: Executable, workers: int, progress: Progress) -> "Device":
         """Makes the printed kernels ready to run."""
 
+    def prepare(self) -> None:  # noqa: B027 (most have nothing to do)
+        """Hears that a large source is being translated, so kernels will follow in a moment."""
+
     def sanitizer(self) -> "Backend | None":
         """The back end that runs the same kernels with each access checked, if there is one."""
         return None

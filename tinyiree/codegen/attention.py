@@ -101,7 +101,9 @@ class _Queries:
             factor = nest.compute("decay", nest.compute("-", nest.read(top), shift))
             nest.store(self.factors, self.lane, factor)
             self.multiply_by_values(start)
-            nest.assign([top, total], [new_top, nest.compute("fma", nest.read(total), factor, added)])
+            nest.assign(
+                [top, total], [new_top, nest.compute("fma", nest.read(total), factor, added)]
+            )
             if self.parts.last_key and keys > self.length:
                 self.leave_if_the_rest_is_masked(first + self.length, nest.read(top))
         self.divide(output, nest.read(total))
@@ -109,7 +111,10 @@ class _Queries:
     def copy_queries(self) -> None:
         """Squares of them are turned in registers."""
         side = current().lanes(F32)
-        axes = [Axis(self.sizes[self.parts.depth], side, self.count == 1), Axis(self.count, side, True)]
+        axes = [
+            Axis(self.sizes[self.parts.depth], side, self.count == 1),
+            Axis(self.count, side, True),
+        ]
         for depth, query in tiles(self.nest, axes):
             x = self.operand(0, {self.parts.depth: depth}, query)
             self.nest.store(self.queries, depth * self.count + query, x)
@@ -127,7 +132,9 @@ class _Queries:
                 x = self.operand(1, {parts.keys: start + key, parts.depth: position[0]})
                 return nest.compute("fma", x, self.load(self.queries, position[0]), total)
 
-            product = combine_all(nest, [self.sizes[parts.depth]], (key, self.lane), "+", ZERO, step)
+            product = combine_all(
+                nest, [self.sizes[parts.depth]], (key, self.lane), "+", ZERO, step
+            )
             nest.store(self.scores, key * self.count + self.lane, product)
 
     def over_keys(self, function: str, start: Element, term: Callable[[Index], Element]) -> Element:
@@ -182,7 +189,9 @@ class _Queries:
         nest.store(self.factors, self.lane, total)
         for query, feature, place in self.tiles_of_sums():
             total = nest.load(self.factors, query, changing=True)
-            x = nest.compute("*", nest.load(self.sums, place, changing=True), nest.compute("/", ONE, total))
+            x = nest.compute(
+                "*", nest.load(self.sums, place, changing=True), nest.compute("/", ONE, total)
+            )
             if rule:  # NaN is unequal to 0, but not above it
                 x = nest.select(self.test("!=" if rule == "MASKED" else ">", total, ZERO), x, ZERO)
             at = self.place_of(query) | {self.parts.features: feature}
@@ -193,7 +202,9 @@ class _Queries:
     def tiles_of_sums(self) -> Iterator[tuple[Index, Index, Index]]:
         features = self.sizes[self.parts.features]
         rows, lanes = matmul_tile(self.count, features, current())
-        for query, feature in tiles(self.nest, [Axis(self.count, rows), Axis(features, lanes, True)]):
+        for query, feature in tiles(
+            self.nest, [Axis(self.count, rows), Axis(features, lanes, True)]
+        ):
             yield query, feature, query * features + feature
 
     def place_of(self, query: Index) -> dict[str, Index]:

@@ -13,7 +13,12 @@ from tinyiree.codegen.loops import Element, constant
 from tinyiree.codegen.nest import Nest
 from tinyiree.codegen.prefetching import prefetch_panels
 from tinyiree.codegen.reductions import combine_all
-from tinyiree.codegen.small_integers import add_single_products, repeat_lanes, sum_in_words, terms_in_a_word
+from tinyiree.codegen.small_integers import (
+    add_single_products,
+    repeat_lanes,
+    sum_in_words,
+    terms_in_a_word,
+)
 from tinyiree.codegen.views import unpad
 from tinyiree.ir.core import Operation
 from tinyiree.ir.queries import multiplies_small_integers, subscripts, summed_extents

@@ -33,7 +33,11 @@ def pieces_to_finish(
     def index_of(place: Position) -> Position:
         return unflatten(flatten(place, plan.loops), root.result.shape)
 
-    totals, row, lane = elements.at(root.result, index_of(place)), nest.numbering(rows), nest.numbering(1, lanes)
+    totals, row, lane = (
+        elements.at(root.result, index_of(place)),
+        nest.numbering(rows),
+        nest.numbering(1, lanes),
+    )
     aside = nest.allocate(totals.dtype, rows * lanes)
     nest.store(aside, row * lanes + lane, totals)
     with nest.loop("row", 0, rows) as number:

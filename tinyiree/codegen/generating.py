@@ -18,6 +18,7 @@ from tinyiree.codegen.lowering import lower
 from tinyiree.codegen.python_source import identifier
 from tinyiree.errors import Error, MissingPassError, UnsupportedError
 from tinyiree.ir import Function, Module, Operation, Region, Value
+from tinyiree.ir.garbage import collector_paused
 from tinyiree.ir.lowered import require_lowered
 from tinyiree.ir.memory import (
     aligned,
@@ -46,7 +47,7 @@ def generate(
     """`on_fault` hears of each kernel that cannot be proven safe."""
     generator = _Generator(module, print_kernel, on_fault)
     command = opt_command("--passes=", "--compile-to=executable")
-    with targeting(target), reproducible("code generation", module, command):
+    with targeting(target), reproducible("code generation", module, command), collector_paused():
         graphs = {f.name: generator.graph(f) for f in module.functions if f.public}
     is_one_of_many = any(SHARES_WEIGHTS in each.attributes for each in module.functions)
     return Executable(target, tuple(generator.kernels), graphs, is_one_of_many)
@@ -87,14 +88,15 @@ class _Generator:
                 symptom = f"the result {value} has no buffer yet"
                 raise MissingPassError(symptom, "bufferize", function.location)
         arguments, results = (
-            tuple(Array(value.shape, value.dtype) for value in side)
-            for side in (given, fresh)
+            tuple(Array(value.shape, value.dtype) for value in side) for side in (given, fresh)
         )
         scratch_bytes = max((kernel.scratch_bytes for kernel in self.kernels), default=0)
         graph = Graph(steps, arguments, results, tuple(constants), arena_bytes, scratch_bytes)
         returned = enumerate(self.places[value] for value in body.results)
         in_place = tuple((n, place.number) for n, place in returned if place.kind == "argument")
-        return replace(graph, in_place=in_place, journals=tuple(op["journal_of"] for op in journals[::2]))
+        return replace(
+            graph, in_place=in_place, journals=tuple(op["journal_of"] for op in journals[::2])
+        )
 
     def steps(self, region: Region) -> Iterator[Step]:
         memory = "stream.alloc", "stream.take", "stablehlo.constant"

@@ -64,7 +64,10 @@ def donated(function: Function) -> tuple[int, ...]:
 def stored_back(function: Function) -> dict[int, int]:
     """For each global that it stores to, the number of its argument and that of its result."""
     body, loaded, stored = function.body, reads(function), writes(function)
-    first_argument, first_result = len(body.arguments) - len(loaded), len(body.results) - len(stored)
+    first_argument, first_result = (
+        len(body.arguments) - len(loaded),
+        len(body.results) - len(stored),
+    )
     pairs = enumerate(stored, first_result)
     return {first_argument + loaded.index(name): n for n, name in pairs if name in loaded}
 
@@ -123,7 +126,11 @@ def verify_attributes(module: Module, function: Function) -> None:
         if function.public or body.arguments or types != [True] * is_global(function):
             message = "a global returns one tensor and an initializer nothing"
             raise Error(f"@{name} must be private and take no arguments; {message}")
-    numbers = range(len(body.arguments) - len(reads(function))) if "donated" in function.attributes else ()
+    numbers = (
+        range(len(body.arguments) - len(reads(function)))
+        if "donated" in function.attributes
+        else ()
+    )
     if not INTEGERS.accepts(donated(function)) or not set(donated(function)) <= set(numbers):
         raise Error(f"donated must list numbers of arguments of @{name}")
     for key, values in ("reads", body.arguments), ("writes", body.results):

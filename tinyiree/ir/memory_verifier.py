@@ -49,7 +49,11 @@ def memory_faults(module: Module) -> Iterator[Error]:
 def _shared_results(function: Function) -> Iterator[Error]:
     seen = set()
     for value in function.body.results:
-        if value in seen or not value.made_by("stream.alloc", "stream.take") or arena_range(value) is not None:
+        if (
+            value in seen
+            or not value.made_by("stream.alloc", "stream.take")
+            or arena_range(value) is not None
+        ):
             message = f"the result {value} of @{function.name} does not have memory of its own"
             yield Error(message, function.location)
         seen.add(value)

@@ -76,7 +76,9 @@ def add_constants_together(op: Operation, builder: Builder) -> Value | None:
         return None
     (x, first), second = inner.operands, op.operands[1]
     spreads = [each.made_by("stablehlo.broadcast_in_dim") for each in (first, second)]
-    forms = {s and s.operands[0].constant is not None and s["broadcast_dimensions"] for s in spreads}
+    forms = {
+        s and s.operands[0].constant is not None and s["broadcast_dimensions"] for s in spreads
+    }
     if len(forms) > 1 or not all(forms):
         return None
     return builder.op("add", x, builder.op("add", first, second))

@@ -49,7 +49,9 @@ def overwrite(module: Module, function: Function, savers: "Savers") -> Function:
         reasons = [uses.reason_not_to(argument, x, needs_journal=number in state) for x in results]
         if None in reasons:
             taken[results[reasons.index(None)]] = number
-            remark(function, f"in place: {results[reasons.index(None)]} is the memory of {argument}")
+            remark(
+                function, f"in place: {results[reasons.index(None)]} is the memory of {argument}"
+            )
         else:
             remark(function, f"not in place: {argument} keeps its memory, since {reasons[0]}")
     return replace(function, body=rebuilt(function, taken, uses, savers)) if taken else function
@@ -85,7 +87,9 @@ class Uses:
             return False
         kernel, (inputs, outputs) = self.module[op["callee"]], inputs_and_outputs(self.module, op)
         reading = [n for n, value in enumerate(inputs) if value is argument]
-        return self.is_copy(op) or all(can_overwrite(kernel, n, outputs.index(result)) for n in reading)
+        return self.is_copy(op) or all(
+            can_overwrite(kernel, n, outputs.index(result)) for n in reading
+        )
 
     def is_copy(self, op: Operation) -> bool:
         is_dispatch = op.name == "stream.dispatch" and len(op.operands) == 2
@@ -121,7 +125,9 @@ def rebuilt(function: Function, taken: dict[Value, int], uses: Uses, savers: "Sa
             saver, reads = savers.of(op["callee"])
             types = [BufferType(value.shape, value.dtype) for value in saver.body.results]
             journal = [builder.op("stream.alloc", type=each, journal_of=number) for each in types]
-            builder.ops("stream.dispatch", *(op.operands[n] for n in reads), *journal, callee=saver.name)
+            builder.ops(
+                "stream.dispatch", *(op.operands[n] for n in reads), *journal, callee=saver.name
+            )
         builder.insert(op)
     results = tuple(mapping.get(value, value) for value in body.results)
     return Region(body.arguments, tuple(builder.operations), results)

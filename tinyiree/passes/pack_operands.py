@@ -69,7 +69,10 @@ def pack_einsum(
                 attributes["prefetched"] = side
             panels = Panels(builder, axis, tile[axes.lanes], summed, depth)
             # Each reader widens what it reads. If that is much work, it is done once a call.
-            is_narrow, is_little = is_widened(operand), readers < REUSE_WORTH_PACKING or is_only_converted(operand)
+            is_narrow, is_little = (
+                is_widened(operand),
+                readers < REUSE_WORTH_PACKING or is_only_converted(operand),
+            )
             if is_narrow:
                 operand, runs = panels.pack_recipe(operand)
             if is_narrow and is_little and depth == 1:
@@ -79,11 +82,15 @@ def pack_einsum(
         else:
             remark(op, f"not packed: {operand} is read well enough as it lies")
     for run in sorted(set(runs), reverse=True):
-        operands, attributes["einsum_config"] = in_runs(builder, operands, attributes["einsum_config"], run)
+        operands, attributes["einsum_config"] = in_runs(
+            builder, operands, attributes["einsum_config"], run
+        )
     return builder.op(op.name, *operands, type=op.result.type, **attributes)
 
 
-def in_runs(builder: Builder, operands: list[Value], config: str, run: int) -> tuple[list[Value], str]:
+def in_runs(
+    builder: Builder, operands: list[Value], config: str, run: int
+) -> tuple[list[Value], str]:
     """Gives each `run` of terms a loop of its own, so that their scale is loaded in front of it."""
     left, right, output = config.replace(" ", "").replace("->", ",").split(",")
     last = next((letter for letter in reversed(right) if letter not in output), None)

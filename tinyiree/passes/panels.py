@@ -66,7 +66,11 @@ class Panels:
         Views move beneath the arithmetic, so that the weights have the shape of `value`. Also
         returns how many terms share a word, or a scale.
         """
-        builder, runs, terms = self.builder, list[int](), value.shape[self.summed[-1]] if self.summed else 1
+        builder, runs, terms = (
+            self.builder,
+            list[int](),
+            value.shape[self.summed[-1]] if self.summed else 1,
+        )
 
         def rebuild(value: Value, views: list[Operation], user: str = "") -> Value:
             op = value.producer
@@ -78,7 +82,11 @@ class Panels:
                 return builder.op(op.name, *operands, type=type, **op.attributes)
             whole = viewed(builder, value, views)
             if op and value.constant is not None and are_narrow_weights(value.constant):
-                if user == "stablehlo.convert" and terms % NIBBLES == 0 and fit_nibbles(value.constant):
+                if (
+                    user == "stablehlo.convert"
+                    and terms % NIBBLES == 0
+                    and fit_nibbles(value.constant)
+                ):
                     remark(op, f"{value} needs only four bits, and is stored so")
                     runs.append(NIBBLES)
                     return self.pack(whole, self.stored_in_nibbles)
@@ -98,7 +106,9 @@ class Panels:
         if lanes not in (dimensions := list(zip(strides(scales), scales.shape))):
             return None
         axis = dimensions.index(lanes)
-        panels = replace(self, axis=axis, summed=[d for d in range(scales.rank) if d != axis], depth=1)
+        panels = replace(
+            self, axis=axis, summed=[d for d in range(scales.rank) if d != axis], depth=1
+        )
         return panels.pack_recipe(scales)[0] if is_widened(scales) else panels.pack(scales)
 
 

@@ -42,9 +42,16 @@ def allocate(nbytes: int, zeroed: bool = False) -> np.ndarray:
 
 def aligned_copy(array: np.ndarray, memory: np.ndarray | None = None) -> np.ndarray:
     """Fresh zeros take no memory until they are written, so an empty cache costs nothing."""
-    if memory is None and array.size and not any(array.strides) and not any(array.flat[0].tobytes()):
+    if (
+        memory is None
+        and array.size
+        and not any(array.strides)
+        and not any(array.flat[0].tobytes())
+    ):
         return np.ndarray(array.shape, array.dtype, allocate(array.nbytes, zeroed=True))
-    copy = np.ndarray(array.shape, array.dtype, allocate(array.nbytes) if memory is None else memory)
+    copy = np.ndarray(
+        array.shape, array.dtype, allocate(array.nbytes) if memory is None else memory
+    )
     copy[...] = array
     return copy
 

@@ -32,7 +32,12 @@ from tinyiree.storage.files import replacing
 FORMAT, VERSION = "tinyiree", 2
 MANIFEST, TEXT = "manifest.json", "module.mlir"
 STANDARD_OPS = "stablehlo.", "chlo.", "func.call", LOAD, STORE  # how their names begin
-INTERNAL_ATTRIBUTES = {"tile", "in_pairs", "in_quads", "prefetched"}  # what passes note on those ops
+INTERNAL_ATTRIBUTES = {
+    "tile",
+    "in_pairs",
+    "in_quads",
+    "prefetched",
+}  # what passes note on those ops
 
 
 @dataclass(frozen=True)

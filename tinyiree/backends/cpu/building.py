@@ -11,6 +11,7 @@ from pathlib import Path
 from tinyiree.backends import kernel_files
 from tinyiree.backends.cpu import helpers, objects
 from tinyiree.backends.cpu.machines import as_run_here
+from tinyiree.backends.cpu.scheduling import workers
 from tinyiree.codegen.executable import Executable, PrintedKernel
 from tinyiree.errors import Error, shell_command
 from tinyiree.ir.garbage import collector_paused
@@ -21,7 +22,7 @@ from tinyiree.target import TARGETS, Target, named, targeting
 
 # A helper takes a second to start, in which time this much source could have been compiled.
 CHARACTERS_WORTH_A_HELPER = 12_000
-CHARACTERS_WORTH_A_HELPER_THAT_STAYS = 3_000  # and so starts once for many signatures
+CHARACTERS_WORTH_A_STARTED_HELPER = 3_000  # or one that starts once for many signatures
 BYTES_FOR_A_PROCESS = 2**29
 
 
@@ -32,20 +33,30 @@ class Object:
 
 
 def build(executable: Executable, progress: Progress) -> list[Object]:
-    kernels, target, built = executable.kernels, as_run_here(executable.target), []
-    for kernel in kernels:
+    """Dispatches that differ in their shapes or views often print the same loops. Those share code."""
+    target, distinct, built = as_run_here(executable.target), dict[str, PrintedKernel](), {}
+    for kernel in executable.kernels:
         kernel_files.write(kernel)
+        distinct.setdefault(_body(kernel), kernel)
+    kernels = list(distinct.values())
     missing = [kernel for kernel in kernels if not cache.get(_entry(kernel, target, "o"))]
     progress.begin("kernels", len(kernels))
     count = _helpers_worth_having(missing, executable.is_one_of_many)
-    with helpers.helping(missing, target, count, one_stays=executable.is_one_of_many):
+    with helpers.helping(missing, target, count, executable.is_one_of_many), collector_paused():
         for kernel in kernels:
             try:
-                built.append(_object_code(kernel, target))
+                built[_body(kernel)] = _object_code(kernel, target)
             except Exception as cause:
                 raise _failure(kernel, target, cause) from cause
             progress.advance(kernel.name)
-    return built
+    return [
+        built[body] if distinct[body] is kernel else Object(built[body].code, seconds=0.0)
+        for kernel, body in zip(executable.kernels, map(_body, executable.kernels))
+    ]
+
+
+def _body(kernel: PrintedKernel) -> str:
+    return kernel.text.replace(f"def {kernel.name}(", "def kernel(", 1)
 
 
 def listings(kernel: PrintedKernel, target: Target) -> dict[str, str]:
@@ -67,7 +78,7 @@ def _entry(kernel: PrintedKernel, target: Target, suffix: str) -> str:
 def _object_code(kernel: PrintedKernel, target: Target) -> Object:
     if entry := cache.get(name := _entry(kernel, target, "o")):
         return Object(entry[8:], *struct.unpack_from("d", entry))
-    with objects.exclusively(), collector_paused():
+    with objects.exclusively():
         import tinyiree.backends.cpu.tiles.compiling  # noqa: F401 (Numba's import is not timed)
 
         start = time.perf_counter()
@@ -99,9 +110,18 @@ def _failure(kernel: PrintedKernel, target: Target, cause: Exception) -> Error:
 def _helpers_worth_having(missing: Sequence[PrintedKernel], more_follow: bool) -> int:
     characters = sum(len(each.text) for each in missing)
     worth_it = characters // CHARACTERS_WORTH_A_HELPER
-    if more_follow and characters >= CHARACTERS_WORTH_A_HELPER_THAT_STAYS:
+    if (more_follow or helpers.is_ready()) and characters >= CHARACTERS_WORTH_A_STARTED_HELPER:
         worth_it = max(worth_it, 1)
-    return int(min(worth_it, cores() - 1, memory_bytes() / BYTES_FOR_A_PROCESS - 1))
+    return min(worth_it, _room_for_helpers())
+
+
+def _room_for_helpers() -> int:
+    return int(min(cores(), memory_bytes() / BYTES_FOR_A_PROCESS)) - 1
+
+
+def prepare() -> None:
+    if _room_for_helpers() > 0:
+        helpers.start_early()
 
 
 def _main(file: str = "", target_name: str = "host") -> None:
@@ -110,6 +130,10 @@ def _main(file: str = "", target_name: str = "host") -> None:
         target = named(target_name)
         objects.assemble(_to_llvm(Path(file).read_text(), Path(file), target), target)
     else:
+        import tinyiree.backends.cpu.tiles.compiling  # noqa: F401 (before any order comes)
+
+        for name in "lead", "work", "assist":  # the first call will need these
+            workers.object_code(name)
         helpers.serve(_object_code)
 
 

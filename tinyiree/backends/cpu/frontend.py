@@ -13,14 +13,24 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils, compiler, cpu, imputils, typed_passes, typing, untyped_passes
+from numba.core import (
+    cgutils,
+    compiler,
+    cpu,
+    imputils,
+    lowering,
+    typed_passes,
+    typing,
+    untyped_passes,
+)
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.compiler_machinery import PassManager
+from numba.core.compiler_machinery import PassManager, register_pass
 from numba.core.datamodel import models, register_default
-from numba.core.typing import templates
+from numba.core.typing import builtins, templates
 
 from tinyiree.backends.cpu.tiles.instructions import flushing_subnormals
+from tinyiree.target import current
 
 WORD = ir.IntType(64)
 INTEGER, BOOLEAN, NOTHING = types.int64, types.boolean, types.none
@@ -28,6 +38,7 @@ INTEGER, BOOLEAN, NOTHING = types.int64, types.boolean, types.none
 # Extensions register here and not with Numba itself, which the user's own code may share.
 _typings = templates.Registry()
 _lowerings = imputils.Registry("tinyiree")
+_OWN_TYPES: dict[int, Any] = {}  # of functions, by their `id`. These hide any that Numba has
 
 
 class _Model(models.PrimitiveModel):
@@ -44,6 +55,10 @@ class Type(types.Type):
 
     def __init_subclass__(cls) -> None:
         register_default(cls)(_Model)
+
+    def to_store(self, builder: ir.IRBuilder, value: Any) -> ir.Value:
+        """A value may be any object, until it goes into a variable that is assigned twice."""
+        return value
 
 
 def known_value(type: Any, value: ir.Value) -> Any:
@@ -84,9 +99,11 @@ def define(key: Any, result_type: Callable[..., Any], emit: Callable[..., ir.Val
         return context.get_dummy_value() if call.return_type == NOTHING else result
 
     Template.key = key
-    _typings.register_global(key, types.Function(Template))
     if getattr(key, "__module__", None) == "_operator":
+        _typings.register_global(key, types.Function(Template))
         _typings.register(Template)  # where Numba looks for the meanings of `+` and `[]`
+    else:
+        _OWN_TYPES[id(key)] = types.Function(Template)
     _lowerings.lower(lower, types.VarArg(types.Any))(lower)
 
 
@@ -127,7 +144,7 @@ def _set(context: Any, builder: ir.IRBuilder, call: Any, values: Any, name: str)
 
 
 class Iterable(Type, types.IterableType):
-    """A type that `for` can walk. It is held as a word, which is the walk's first position."""
+    """A type that `for` can walk. It is held as the walk's first position."""
 
     item: Any
 
@@ -142,7 +159,11 @@ class Iterable(Type, types.IterableType):
 
 class _Position(Type, types.IteratorType):
     def __init__(self, walked: Iterable) -> None:
-        self.walked, self.held_as, self.name = walked, WORD.as_pointer(), f"position in {walked}"
+        self.walked, self.held_as, self.name = (
+            walked,
+            walked.held_as.as_pointer(),
+            f"position in {walked}",
+        )
 
     @property
     def yield_type(self) -> Any:
@@ -163,16 +184,118 @@ def _next(context: Any, builder: ir.IRBuilder, call: Any, values: Any, result: A
     builder.store(following, values[0])
 
 
+class _Range(Iterable):
+    """Numba's own has any step, and takes five times the instructions."""
+
+    item = INTEGER
+
+    def advance(self, builder: ir.IRBuilder, position: ir.Value) -> tuple[ir.Value, ...]:
+        number, stop = (builder.extract_value(position, n) for n in (0, 1))
+        following = builder.insert_value(position, builder.add(number, WORD(1), flags=["nsw"]), 0)
+        return builder.icmp_signed("<", number, stop), number, following
+
+
+_RANGE = _Range("range", ir.ArrayType(WORD, 2))
+define(
+    range,
+    lambda *limits: _RANGE,
+    lambda builder, _, limits: cgutils.pack_array(builder, [WORD(0), *limits][-2:]),
+)
+
+
+@cache
+def _plain_builtins() -> templates.Registry:
+    """Operators on numbers, and iteration. To look at any of the rest loads Numba's whole library."""
+    plain = templates.Registry()
+    for key, type in templates.builtin_registry.globals:
+        meanings = getattr(type, "templates", ())
+        if meanings and all(
+            builtins.__name__ in (x.__module__, x.__base__.__module__) for x in meanings
+        ):
+            plain.globals.append((key, type))
+    plain.functions = [builtins.GetIter, builtins.IterNext, builtins.PairFirst, builtins.PairSecond]
+    return plain
+
+
 class _TypingContext(typing.BaseContext):
+    def init(self) -> None:
+        self._signatures: dict[Any, Any] = {}
+
     def load_additional_registries(self) -> None:
         self.install_registry(_typings)
+
+    def _load_builtins(self) -> None:
+        self.install_registry(_plain_builtins())
+
+    def resolve_value_type(self, value: Any) -> Any:
+        return _OWN_TYPES.get(id(value)) or super().resolve_value_type(value)
+
+    def resolve_function_type(self, function: Any, arguments: Any, keywords: Any) -> Any:
+        """Numba would search anew for each `+`, and in each round of its inference."""
+        key = function, tuple(arguments), current().vector_bytes
+        if key not in self._signatures:
+            self._signatures[key] = super().resolve_function_type(function, arguments, keywords)
+        return self._signatures[key]
+
+
+class _Lower(lowering.Lower):
+    """Numba puts every variable that outlives a block on the stack, and LLVM must take it off."""
+
+    def init(self) -> None:
+        super().init()
+        assignments = self.func_ir._definitions.items()
+        self._once = {name for name, values in assignments if len(values) == 1}
+        self._values: dict[str, Any] = {}
+
+    def storevar(self, value: Any, name: str, argidx: int | None = None) -> None:
+        if name in self._once:
+            self._values[name] = value
+        else:
+            type = self.typeof(name)
+            stored = type.to_store(self.builder, value) if isinstance(type, Type) else value
+            self.builder.store(stored, self.getvar(name))
+
+    def loadvar(self, name: str) -> Any:
+        return self._values[name] if name in self._once else self.builder.load(self.getvar(name))
+
+    def lower_block(self, block: Any) -> None:
+        for statement in block.body:
+            self.loc = statement.loc
+            self.lower_inst(statement)
+
+    def lower_binop(self, result: Any, expression: Any, operator: Any) -> Any:
+        """Numba would first try three more ways, in which an operand is known at compile time."""
+        typing, names = self.context.typing_context, (expression.lhs.name, expression.rhs.name)
+        operator = typing.resolve_value_type(operator)
+        call = typing.resolve_function_type(operator, self.fndesc.calltypes[expression].args, {})
+        operands = [
+            self.context.cast(self.builder, self.loadvar(name), self.typeof(name), type)
+            for name, type in zip(names, call.args)
+        ]
+        function = self.context.get_function(operator, call)
+        return self.context.cast(
+            self.builder, function(self.builder, operands), call.return_type, result
+        )
+
+    def incref(self, type: Any, value: Any) -> None:
+        """Nothing here is allocated, and so nothing is counted."""
+
+    decref = incref
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _Lowering(typed_passes.BaseNativeLowering):
+    _name, lowering_class = "tinyiree_lowering", _Lower
 
 
 class _TargetContext(cpu.CPUContext):
     def load_additional_registries(self) -> None:
-        from numba.cpython import builtins, iterators, numbers, rangeobj  # noqa: F401
+        from numba.cpython import builtins, iterators, numbers  # noqa: F401
 
         self.install_registry(_lowerings)
+
+    def post_lowering(self, module: ir.Module, library: Any) -> None:
+        """Links no runtime, since kernels allocate nothing."""
 
 
 class _Library(JITCodeLibrary):
@@ -193,7 +316,7 @@ class _Pipeline(compiler.CompilerBase):
             untyped_passes.FixupArgs,
             untyped_passes.IRProcessing,
             typed_passes.NopythonTypeInference,
-            typed_passes.NativeLowering,
+            _Lowering,
         ):
             manager.add_pass(step)
         manager.finalize()

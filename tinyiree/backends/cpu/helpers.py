@@ -14,9 +14,11 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache as once
 from pathlib import Path
 
 from tinyiree.codegen.executable import PrintedKernel
+from tinyiree.ir.garbage import collector_paused
 from tinyiree.storage import cache
 from tinyiree.system.forks import Guard
 from tinyiree.target import Target
@@ -26,6 +28,7 @@ IDLE_SECONDS = 60  # after which a helper that has stayed ends by itself
 Helper = subprocess.Popen[bytes]
 
 _staying: list[Helper] = []  # at most one
+_early: list[Helper] = []  # likewise
 _guard = Guard()
 
 
@@ -39,6 +42,8 @@ def helping(
     follow, one stays for those.
     """
     with ExitStack() as stack:
+        if not one_stays:
+            stack.callback(_stop_unused)
         for number in range(count):
             with suppress(OSError):
                 # A long order in the pipe would hold up this process until the helper had started.
@@ -46,7 +51,7 @@ def helping(
                 share = kernels[::-1][number::count]
                 order.write_bytes(pickle.dumps((cache.folder(), share, target)))
                 stays = one_stays and number == 0
-                helper = _the_one_that_stays() if stays else _start()
+                helper = _the_one_that_stays() if stays else _take_idle() or _start()
                 assert helper.stdin
                 if not stays:
                     stack.callback(_stop, helper)
@@ -54,6 +59,28 @@ def helping(
                 if not stays:
                     helper.stdin.close()
         yield
+
+
+@once
+def start_early() -> None:
+    """While a process's first passes run, a helper can already import Numba."""
+    with suppress(OSError), _guard.lock:
+        _early.append(_start())
+
+
+def is_ready() -> bool:
+    return bool(_early)
+
+
+def _take_idle() -> Helper | None:
+    with _guard.lock:
+        # To a forked child, its parent's helper seems to have ended too.
+        return _early.pop() if _early and _early[0].poll() is None else None
+
+
+def _stop_unused() -> None:
+    if helper := _take_idle():
+        _stop(helper)
 
 
 def _start() -> Helper:
@@ -73,16 +100,16 @@ def _stop(helper: Helper) -> None:
 
 def _the_one_that_stays() -> Helper:
     with _guard.lock:
-        # To a forked child, its parent's helper seems to have ended too.
         if _staying and _staying[0].poll() is not None:
             _stop(_staying.pop())
         if not _staying:
-            _staying.append(_start())
+            _staying.append(_take_idle() or _start())
         return _staying[0]
 
 
 @atexit.register
-def _stop_the_one_that_stays() -> None:
+def _stop_all() -> None:
+    _stop_unused()
     if _staying:
         _stop(_staying.pop())
 
@@ -94,9 +121,10 @@ def serve(compile_kernel: Callable[[PrintedKernel, Target], object]) -> None:
         with suppress(FileNotFoundError):
             folder, kernels, target = pickle.loads(order.read_bytes())
             os.environ["TINYIREE_CACHE_DIR"] = str(folder)
-            for kernel in kernels:
-                if order.exists():
-                    compile_kernel(kernel, target)
+            with collector_paused():
+                for kernel in kernels:
+                    if order.exists():
+                        compile_kernel(kernel, target)
 
 
 def _next_line() -> str:

@@ -29,6 +29,9 @@ class NativeBackend(Backend):
         require_one_invocation(kernel)
         return print_kernel(kernel)
 
+    def prepare(self) -> None:
+        building.prepare()
+
     def load(self, executable: Executable, workers: int, progress: Progress) -> Device:
         built = building.build(executable, progress)
         return NativeDevice(executable, built, workers if self.has_threads else 1)

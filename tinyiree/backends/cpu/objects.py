@@ -84,7 +84,12 @@ def optimize(text: str, target: Target) -> llvm.ModuleRef:
     options.loop_unrolling = not target.has("simd128")  # V8 would load for all steps, and spill
     # The optimizer is not told the CPU's name. Given a big one, it unrolls every loop many times
     # over, which costs compile time and gains nothing on loops that handle a tile at a time.
-    builder = llvm.create_pass_builder(_shared_machine(target.triple, "", target.features), options)
+    machine = _shared_machine(target.triple, "", target.features)
+    # A kernel is a function inside its entry point, and would be optimized once as each.
+    inliner = llvm.create_new_module_pass_manager()
+    inliner.add_always_inliner_pass()
+    inliner.run(module, llvm.create_pass_builder(machine, options))
+    builder = llvm.create_pass_builder(machine, options)
     builder.getModulePassManager().run(module, builder)
     return module
 

@@ -30,7 +30,11 @@ def donating(jaxpr: Any, settings: Settings, donated: tuple[int, ...]) -> Callab
 
     def call(values: Sequence[Any]) -> list[np.ndarray]:
         counts = Counter(map(id, values))  # an array that is passed twice is still needed
-        taken = {n for n in overwritten if type(values[n]) is internals.ArrayImpl and counts[id(values[n])] == 1}
+        taken = {
+            n
+            for n in overwritten
+            if type(values[n]) is internals.ArrayImpl and counts[id(values[n])] == 1
+        }
         # The others come first, so that a mistake in one of them loses no array.
         arrays = {n: to_numpy([x], [types[n]])[0] for n, x in enumerate(values) if n not in taken}
         for n in overwritten:

@@ -18,7 +18,9 @@ PLATFORM = "tinyiree"
 NARROWEST_PANEL, WIDEST_PANEL, MOST_PANELS = 32, 128, 8  # each is a loop of its own to compile
 
 
-def lower(jaxpr: Any, name: str, definition: Location | None, donated: Sequence[int] = ()) -> tuple[str, Origins]:
+def lower(
+    jaxpr: Any, name: str, definition: Location | None, donated: Sequence[int] = ()
+) -> tuple[str, Origins]:
     """@main takes all of the jaxpr's arguments, used or not, and no others."""
 
     def function(*args: Any) -> Any:

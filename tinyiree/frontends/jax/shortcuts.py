@@ -59,7 +59,9 @@ def forget(jitted: Any) -> None:
     _shortcut.evict_weakref(jitted)
 
 
-def runner(jaxpr: Any, tree: Any, settings: Settings, donated: tuple[int, ...]) -> Callable[[Sequence[Any]], Any] | None:
+def runner(
+    jaxpr: Any, tree: Any, settings: Settings, donated: tuple[int, ...]
+) -> Callable[[Sequence[Any]], Any] | None:
     """What `call` does on arrays, with all that is the same for each call done beforehand."""
     if without_refs(jaxpr) is not jaxpr:
         return None

@@ -11,7 +11,16 @@ from numpy import ndarray as Array
 from tinyiree.errors import UnsupportedError
 from tinyiree.ir.constants import stored
 from tinyiree.ir.core import Operation
-from tinyiree.ir.definitions import BOOLEAN, FIELDS, INTEGER, INTEGERS, STRING, define, list_of, one_of
+from tinyiree.ir.definitions import (
+    BOOLEAN,
+    FIELDS,
+    INTEGER,
+    INTEGERS,
+    STRING,
+    define,
+    list_of,
+    one_of,
+)
 from tinyiree.ir.ops.constraints import (
     declared,
     other_dimensions,

@@ -74,7 +74,9 @@ def letters_of(scores: Scores, second: Operation, side: int) -> list[str] | None
     *inputs, output = subscripts(second)
     spare = (letter for letter in ascii_letters if letter not in left + right)
     names = dict(zip(inputs[1 - side], spare)) | dict(zip(inputs[side], middle))
-    value, result = ("".join(names[letter] for letter in word) for word in (inputs[1 - side], output))
+    value, result = (
+        "".join(names[letter] for letter in word) for word in (inputs[1 - side], output)
+    )
     return [left, right, value, middle, result]
 
 

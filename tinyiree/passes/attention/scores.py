@@ -66,7 +66,9 @@ class Scores:
 
 def is_cheap(op: Operation) -> bool:
     has_real_numbers = all(value.dtype.kind != "c" for value in op.operands)
-    return is_elementwise(op) and op.name not in EXPENSIVE and has_real_numbers and op.result.rank > 0
+    return (
+        is_elementwise(op) and op.name not in EXPENSIVE and has_real_numbers and op.result.rank > 0
+    )
 
 
 def uniform(value: Value) -> np.ndarray | None:
@@ -83,7 +85,9 @@ def with_keys_first(builder: Builder, value: Value, scores: tuple[int, ...]) -> 
     if not is_matrix or value.made_by("stablehlo.iota") or strides(value)[-2] in (0, 1):
         return value
     order = [*range(value.rank - 2), value.rank - 1, value.rank - 2]
-    return builder.transpose(builder.op("optimization_barrier", builder.transpose(value, order)), order)
+    return builder.transpose(
+        builder.op("optimization_barrier", builder.transpose(value, order)), order
+    )
 
 
 def scores_behind(value: Value) -> Scores | None:

@@ -22,11 +22,11 @@ def scheduler_function(name: str) -> objects.NativeFunction:
     if name not in _loaded:
         with objects.exclusively():
             if name not in _loaded:
-                _loaded[name] = objects.NativeFunction(_object_code(name), _system_functions())
+                _loaded[name] = objects.NativeFunction(object_code(name), _system_functions())
     return _loaded[name]
 
 
-def _object_code(name: str) -> bytes:
+def object_code(name: str) -> bytes:
     entry = f"runtime/{name}_{objects.key(name, host())}.o"
     if not (code := cache.get(entry)):
         from tinyiree.backends.cpu.scheduling import compiling, scheduler  # these import Numba

@@ -31,7 +31,7 @@ OPERATORS = (
 
 
 class TileType(frontend.Type):
-    """Numba holds a tile as an array of LLVM vectors. Of a ramp, it holds only the base."""
+    """An accumulator is stored as an array of LLVM vectors. Other tiles stay as they are made."""
 
     def __init__(self, example: Vectors | Ramp) -> None:
         held = _held(example)
@@ -42,9 +42,18 @@ class TileType(frontend.Type):
         self._example = _with_values(example, [])
         super().__init__(name, held_as)
 
-    def unpack(self, builder: ir.IRBuilder, array: ir.Value) -> Vectors | Ramp:
-        known = getattr(array, "unpacked", None)
-        values = known or [builder.extract_value(array, n) for n in range(self.held_as.count)]
+    def to_store(self, builder: ir.IRBuilder, tile: Any) -> ir.Value:
+        if isinstance(tile, ir.Value):
+            return tile
+        array = ir.Constant(self.held_as, ir.Undefined)
+        for position, value in enumerate(_held(tile).values):
+            array = builder.insert_value(array, value, position)
+        return array
+
+    def unpack(self, builder: ir.IRBuilder, array: Any) -> Vectors | Ramp:
+        if not isinstance(array, ir.Value):
+            return array
+        values = [builder.extract_value(array, n) for n in range(self.held_as.count)]
         return _with_values(self._example, values)
 
 
@@ -70,17 +79,6 @@ def _from_numba(builder: ir.IRBuilder, type: Any, value: ir.Value) -> Any:
         return Pointer(type.element, value)
     known = frontend.known_value(type, value)
     return Vectors(np.dtype(type.name), 1, 1, [value]) if known is None else known
-
-
-def _to_numba(builder: ir.IRBuilder, result: Any) -> ir.Value:
-    if not isinstance(result, Vectors | Ramp):
-        return result
-    held = _held(result)
-    array = ir.Constant(ir.ArrayType(held.part_type, len(held.values)), ir.Undefined)
-    for position, value in enumerate(held.values):
-        array = builder.insert_value(array, value, position)
-    array.unpacked = held.values  # spares the next op in this block from extracting them again
-    return array
 
 
 def _run(
@@ -113,7 +111,7 @@ def _bind(key: Any, function: Callable[..., Any], is_operator: bool = False) -> 
         return _result_type(function, types, current().vector_bytes)
 
     def emit(builder: ir.IRBuilder, types: Sequence[Any], values: Sequence[Any]) -> ir.Value:
-        return _to_numba(builder, _run(function, builder, types, values))
+        return _run(function, builder, types, values)
 
     frontend.define(key, result_type, emit)
 

@@ -77,7 +77,9 @@ class IntegerEmitter(Emitter):
 
     def dot_quads(self, x: Vectors, y: Vectors, total: Vectors) -> Vectors:
         target, width = current(), _width(x, y, total)
-        if width < 4 or not target.multiplies_quads(*(np.dtype(f"{t.dtype.kind}1") for t in (x, y))):
+        if width < 4 or not target.multiplies_quads(
+            *(np.dtype(f"{t.dtype.kind}1") for t in (x, y))
+        ):
             return _portable(primitives.dot_quads, x, y, total)
         x, y = (x, y) if x.dtype.kind == "u" else (y, x)  # x86 takes the unsigned bytes first
 
