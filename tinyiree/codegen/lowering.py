@@ -14,6 +14,7 @@ from tinyiree.codegen.indices import Index, Variable, as_index, flatten, unflatt
 from tinyiree.codegen.loops import Buffer, Kernel
 from tinyiree.codegen.nest import Nest
 from tinyiree.codegen.plans import read_plan
+from tinyiree.codegen.prefetching import prefetch_streams
 from tinyiree.codegen.tiling import Axis, plain_axes, tiles
 from tinyiree.ir.core import Function, Operation, Region, Value, users
 from tinyiree.ir.queries import CONTRACTIONS, EXPENSIVE, PRODUCTS, interior
@@ -104,22 +105,32 @@ def _fill_border(elements: Elements, buffer: Buffer, pad: Operation) -> None:
 def _visit_tiles(elements: Elements, body: Region, outputs: Outputs, me: Invocation) -> None:
     """Each point of the loops owns an equal stretch of each result: an element, or a row."""
     nest, plan = elements.nest, me.plan
-    own = me.tiles(nest) if plan.invocations else _own_tiles(nest, plan, me.corner)
-    for place in (piece for tile in own for piece in pieces_to_finish(elements, body, plan, tile)):
-        point = flatten(place, plan.loops)
-        if plan.staged_terms:
-            staging.contract(elements, me, place)
+    for tile in me.tiles(nest) if plan.invocations else _own_tiles(nest, plan, me.corner):
+        prefetch_streams(
+            elements, plan, flatten(tile, plan.loops), (buffer for buffer, _ in outputs)
+        )
+        for place in pieces_to_finish(elements, body, plan, tile):
+            _finish(elements, body, outputs, me, place)
+
+
+def _finish(
+    elements: Elements, body: Region, outputs: Outputs, me: Invocation, place: Position
+) -> None:
+    nest, plan = elements.nest, me.plan
+    point = flatten(place, plan.loops)
+    if plan.staged_terms:
+        staging.contract(elements, me, place)
+    if plan.tree_leaves:
+        trees.reduce_together(elements, body, me, point)
+    _compute_ahead(elements, body, point, plan.points)
+    for size in dict.fromkeys(result.size for _, result in outputs):
+        alike = [(buffer, result) for buffer, result in outputs if result.size == size]
+        length = max(size // plan.points, 1)
         if plan.tree_leaves:
-            trees.reduce_together(elements, body, me, point)
-        _compute_ahead(elements, body, point, plan.points)
-        for size in dict.fromkeys(result.size for _, result in outputs):
-            alike = [(buffer, result) for buffer, result in outputs if result.size == size]
-            length = max(size // plan.points, 1)
-            if plan.tree_leaves:
-                offsets = trees.share_of_row(nest, me, length, [result for _, result in alike])
-            else:
-                offsets = _stretch(nest, alike[0][1].shape, length)
-            _fill(elements, alike, (point * length + offset for offset in offsets))
+            offsets = trees.share_of_row(nest, me, length, [result for _, result in alike])
+        else:
+            offsets = _stretch(nest, alike[0][1].shape, length)
+        _fill(elements, alike, (point * length + offset for offset in offsets))
 
 
 def _own_tiles(nest: Nest, plan: Plan, corner: Sequence[Index]) -> Iterator[Position]:

@@ -1,28 +1,28 @@
-"""Fetching packed weights from memory while those before them are being multiplied.
-
-The first tile that reads a panel would wait for memory, and the tiles below it would leave memory
-idle. So each step of every tile asks for a little of the panel that its worker takes next.
-"""
+"""Asking for memory before it is needed, so that it arrives while the kernel computes."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from tinyiree.codegen.elements import Elements, Position
 from tinyiree.codegen.indices import Index, Variable, flatten
+from tinyiree.codegen.loops import Buffer
 from tinyiree.ir.core import Operation, Value
 from tinyiree.ir.queries import subscripts
+from tinyiree.passes.plans import Kind, Plan
 from tinyiree.target import current
 
 LINE = 64  # bytes
 SMALLEST_BUFFER = 8192  # bytes; anything less is a scale or a bias
 # With fewer tiles to a panel, memory is busy all along. It must only be asked this far ahead.
 FEWEST_READERS, STREAMING_DISTANCE = 3, 4096
+BEYOND_THE_CACHES = 8 * 2**20  # bytes
 
 
 def prefetch_panels(
     elements: Elements, op: Operation, index: Position, position: Position, extents: Sequence[int]
 ) -> None:
-    """For the step at `position` of the tile at `index`. `passes/panels.py` has the operand's layout."""
+    """The first tile that reads a panel of packed weights would wait for memory, and the tiles below
+    it would leave memory idle. So each step of each tile asks for a little of the next panel."""
     plan, (*inputs, output), shape = elements.plan, subscripts(op), op.result.shape
     if (side := op.attributes.get("prefetched")) not in (0, 1) or not current().can_prefetch:
         return
@@ -60,6 +60,17 @@ def prefetch_panels(
         start = panel * size + flatten([reader, *position], steps) * share + ahead
         for offset in range(0, share, line):
             elements.nest.prefetch(buffer, start + offset)
+
+
+def prefetch_streams(
+    elements: Elements, plan: Plan, point: Index, outputs: Iterable[Buffer]
+) -> None:
+    """A plain map over arrays that no cache holds asks for a tile further on in each."""
+    if plan.kind is Kind.MAP and len(plan.loops) == 1 and not plan.root and current().can_prefetch:
+        for buffer in dict.fromkeys([*elements.buffers.values(), *outputs]):
+            itemsize = buffer.dtype.itemsize
+            if buffer.size == plan.points and buffer.size * itemsize >= BEYOND_THE_CACHES:
+                elements.nest.prefetch(buffer, point + STREAMING_DISTANCE // itemsize)
 
 
 def _first(index: Index) -> Index:

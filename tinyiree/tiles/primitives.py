@@ -123,7 +123,7 @@ def store_where(buffer: Memory, offset: Tile, value: Tile, mask: Tile) -> None:
 
 @primitive
 def prefetch(buffer: Memory, offset: Tile) -> None:
-    """Starts to fetch a cache line that will be loaded later. Any offset is harmless."""
+    """Starts to fetch a tile that will be needed later. Any offset is harmless."""
 
 
 @primitive
@@ -165,6 +165,16 @@ def fma(x: Tile, y: Tile, z: Tile) -> Tile:
     if dtype == np.float32:
         x, y, z = (np.asarray(each, dtype).astype(np.float64) for each in (x, y, z))
     return np.asarray(x * y + z).astype(dtype)
+
+
+@primitive
+def ldexp(x: Tile, n: Tile) -> Tile:
+    """An f32 times 2 ** n, for a whole f32 n of at most 250 in size."""
+    # From 2^23 on, an f32 has no fraction, so this leaves n in the low bits.
+    bits = bitcast(n + 1.5 * 2**23, i32)
+    # Two factors, since 2^n alone may be out of range where the result is not.
+    half = (bits >> 1) << 23
+    return x * bitcast(half + 0x3F800000, f32) * bitcast((bits << 23) - half + 0x3F800000, f32)
 
 
 @primitive

@@ -18,6 +18,7 @@ from tinyiree.tiles.primitives import (
     f64,
     fma,
     i32,
+    ldexp,
     libm,
     rint,
     where,
@@ -92,17 +93,11 @@ def clip(x: Tile, low: float, high: float) -> Tile:
 
 def _exp(x: Tile, correction: Tile | None = None) -> Tile:
     """exp(x + correction) = 2^n * exp(r), where n is an integer and r is small."""
-    # From 2^23 on, an f32 has no fraction: adding this rounds, and leaves n in the low bits.
-    shifter = 1.5 * 2**23
-    shifted = fma(x if correction is None else x + correction, 1 / math.log(2), shifter)
-    n = shifted - shifter
+    shifter = 1.5 * 2**23  # from 2^23 on, an f32 has no fraction, so adding this rounds
+    n = fma(x if correction is None else x + correction, 1 / math.log(2), shifter) - shifter
     r = fma(n, -LOG_2_LOW, fma(n, -LOG_2_HIGH, x))
     r = r if correction is None else r + correction
-    # Two factors, since 2^n alone may be out of range where the result is not.
-    bits = bitcast(shifted, i32)
-    half = (bits >> 1) << 23
-    first, second = half + 0x3F800000, (bits << 23) - half + 0x3F800000
-    return polynomial(r, (1.0, 1.0, *EXP)) * bitcast(first, f32) * bitcast(second, f32)
+    return ldexp(polynomial(r, (1.0, 1.0, *EXP)), n)
 
 
 @for_f32

@@ -82,10 +82,12 @@ class AccessEmitter(IntegerEmitter):
                     self.store_vector(address, scalar, 1, active)
 
     def prefetch(self, buffer: Pointer, offset: Any) -> None:
-        address = self.pointer_to(ir.IntType(8), self.address(buffer, *self.tile(offset).values))
         for_reading, into_second_cache, as_data = I32(0), I32(2), I32(1)
-        hints = for_reading, into_second_cache, as_data
-        call(self.builder, "llvm.prefetch.p0", ir.VoidType(), address, *hints)
+        ramp = as_ramp(offset)
+        for address, _, _ in self.runs(buffer, ramp, None) if ramp else ():
+            line = self.pointer_to(ir.IntType(8), address)
+            hints = for_reading, into_second_cache, as_data
+            call(self.builder, "llvm.prefetch.p0", ir.VoidType(), line, *hints)
 
     def address(self, buffer: Pointer, *offsets: ir.Value) -> ir.Value:
         address = buffer.value

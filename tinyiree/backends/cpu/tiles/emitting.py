@@ -12,6 +12,7 @@ import numpy as np
 from llvmlite import ir
 
 from tinyiree.backends.cpu.tiles.instructions import (
+    I32,
     call,
     extract,
     join,
@@ -32,7 +33,8 @@ from tinyiree.backends.cpu.tiles.vectors import (
     vector_width,
     vectors_in_row,
 )
-from tinyiree.tiles.primitives import COMBINERS, Element, neutral
+from tinyiree.target import current
+from tinyiree.tiles.primitives import COMBINERS, Element, ldexp, neutral
 
 FLOAT_INSTRUCTIONS = {"+": "fadd", "-": "fsub", "*": "fmul", "/": "fdiv"}
 INTEGER_INSTRUCTIONS = {
@@ -168,6 +170,19 @@ class Emitter:
         x, y, z = self.unify(x, y, z)
         # Not llvm.fma, which is a slow call on a CPU that has no such instruction.
         return self.intrinsic("fmuladd", x, y, z) if z.dtype.kind == "f" else x * y + z
+
+    def ldexp(self, x: Vectors, n: Vectors) -> Vectors:
+        """AVX-512 has an instruction for it. Elsewhere, the primitive's own body is emitted."""
+        if vector_width(max(x.lanes, n.lanes)) < 16 or not current().has("avx512f"):
+            return ldexp.__wrapped__(x, n)  # type: ignore[attr-defined]
+        name, all_lanes, usual_rounding = (
+            "llvm.x86.avx512.mask.scalef.ps.512",
+            ir.IntType(16)(-1),
+            I32(4),
+        )
+        return self.each(
+            lambda a, b: call(self.builder, name, a.type, a, b, a, all_lanes, usual_rounding), x, n
+        )
 
     def quotient(self, x: Vectors, y: Vectors) -> Vectors:
         return self.instruction("sdiv" if x.dtype.kind == "i" else "udiv", x, y)
