@@ -14,11 +14,11 @@ from tinyiree.ir.memory_verifier import memory_faults, verify_dispatches
 from tinyiree.ir.mistakes.rules import answerable
 from tinyiree.ir.remarks import Remark, collect_remarks
 from tinyiree.ir.verifier import verify
+from tinyiree.passes.attention import form_attention
 from tinyiree.passes.bufferize import bufferize
 from tinyiree.passes.convert_conv_to_im2col import convert_conv_to_im2col
 from tinyiree.passes.decompose import decompose
 from tinyiree.passes.fit_integers import fit_integers
-from tinyiree.passes.attention import form_attention
 from tinyiree.passes.form_contractions import form_contractions
 from tinyiree.passes.form_dispatches import form_dispatches
 from tinyiree.passes.fuse_loops import fuse_loops

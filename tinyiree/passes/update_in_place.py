@@ -1,10 +1,20 @@
 """update-in-place: make a small change to a large array cost what the change costs."""
 
+from collections import defaultdict
+from collections.abc import Mapping
 from functools import partial
 
 from tinyiree.ir import Module, Operation, Value, remark, rewrite
 from tinyiree.ir.definitions import is_elementwise
-from tinyiree.ir.queries import CONTROL_FLOW, UPDATES, combiner, named, only_adds_border
+from tinyiree.ir.queries import (
+    CONTROL_FLOW,
+    PRODUCTS,
+    UPDATES,
+    VIEWS,
+    combiner,
+    named,
+    only_adds_border,
+)
 from tinyiree.ir.rewriting import Rewriter
 from tinyiree.ir.types import I64
 from tinyiree.passes.identities import splat_element
@@ -86,7 +96,11 @@ def add_part(builder: Rewriter, whole: Value, op: Operation) -> Value:
 
 def reads_at_risk(module: Module) -> set[Operation]:
     """The small reads of arrays that another op might overwrite, if they were not in its way."""
-    ops = list(module.walk())
+    ops, readers = list(module.walk()), defaultdict[Value, list[Operation]](list)
+    position = {op: number for number, op in enumerate(ops)}
+    for op in ops:
+        for value in op.operands:
+            readers[value].append(op)
     updated = {op.operands[0] for op in ops if op.name in UPDATES}
     updated |= {value for op in ops if op.name in CONTROL_FLOW for value in op.operands}
     # As in a loop that takes a multiple of row i from every row.
@@ -96,8 +110,23 @@ def reads_at_risk(module: Module) -> set[Operation]:
         for op in ops
         if op.name in READS and is_small(op.result, whole := op.operands[0])
         if whole in updated or (whole in mapped and op.name == "stablehlo.dynamic_slice")
-        if whole.constant is None
+        if whole.constant is None and not is_multiplied_in_time(op, readers, position)
     }
+
+
+def is_multiplied_in_time(
+    read: Operation, readers: Mapping[Value, list[Operation]], position: Mapping[Operation, int]
+) -> bool:
+    """Whether only products use the read, as attention uses one layer of a cache, and all come
+    before the next update. A product is computed where it stands, so it is not in the way."""
+    users = list(readers[read.result])
+    for op in users:
+        users += readers[op.result] if op.name in VIEWS else ()
+    others = [op for op in readers[read.operands[0]] if op.name not in READS | VIEWS]
+    deadline = min((position[op] for op in others), default=len(position))
+    return bool(users) and all(
+        op.name in PRODUCTS | VIEWS and position[op] < deadline for op in users
+    )
 
 
 def store_read(op: Operation, builder: Rewriter, at_risk: set[Operation]) -> Value | None:

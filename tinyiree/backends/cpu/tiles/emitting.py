@@ -18,7 +18,6 @@ from tinyiree.backends.cpu.tiles.instructions import (
     join,
     mangled,
     scalars,
-    shuffle,
     splat,
 )
 from tinyiree.backends.cpu.tiles.ramps import Ramp, linear, written_out

@@ -32,22 +32,24 @@ def _width(*tiles: Vectors) -> int:
 
 class IntegerEmitter(Emitter):
     def pairs(self, x: Vectors) -> Vectors:
-        return self.words(i16(x), i32.dtype)
+        return self.words(x, 2, i32.dtype)
 
     def quads(self, x: Vectors) -> Vectors:
-        return self.words(x, np.dtype(f"{x.dtype.kind}4"))
+        return self.words(x, 4, np.dtype(f"{x.dtype.kind}4"))
 
-    def words(self, x: Vectors, dtype: np.dtype) -> Vectors:
-        """The same bytes in lanes of 32 bits. Two or four vectors of narrow lanes make one."""
-        count = 4 // x.dtype.itemsize
+    def words(self, x: Vectors, count: int, dtype: np.dtype) -> Vectors:
+        """`count` vectors make one. They are joined first, which LLVM takes for one long load."""
         lanes, values = x.lanes // count, []
         width = vector_width(lanes)
+        extend = self.builder.sext if x.dtype.kind == "i" else self.builder.zext
         for row in range(x.rows):
             parts = x.row(row)
             while width_of(parts[0]) < count * width:
                 picks, others = range(2 * width_of(parts[0])), [*parts[1::2], parts[-1]]
                 parts = [shuffle(self.builder, *pair, picks) for pair in zip(parts[::2], others)]
-            values += [self.builder.bitcast(part, vector_type(I32, width)) for part in parts]
+            for part in parts:
+                terms = extend(part, ir.VectorType(ir.IntType(32 // count), count * width))
+                values.append(self.builder.bitcast(terms, vector_type(I32, width)))
         return Vectors(dtype, x.rows, lanes, values)
 
     def dot_pairs(self, x: Vectors, y: Vectors) -> Vectors:
