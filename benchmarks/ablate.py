@@ -25,7 +25,10 @@ from tinyiree.ir import Module
 from tinyiree.ir.printer import print_module
 from tinyiree.passes.pipeline import PHASES, Pipeline, run_steps
 
-REQUIRED = {"inline", "decompose", *PHASES["flow"], *PHASES["stream"]} - {"fuse-loops"}
+REQUIRED = {"inline", "decompose", *PHASES["flow"], *PHASES["stream"]} - {
+    "fuse-loops",
+    "overwrite-arguments",
+}
 OPTIONAL = [name for name in tinyiree.default_pipeline().names if name not in REQUIRED]
 DIRECT = "direct-convolutions"  # not a pass: without it means with convert-conv-to-im2col
 CHOICES = [*OPTIONAL, DIRECT]

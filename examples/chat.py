@@ -59,11 +59,10 @@ class Model:
     def read(self, tokens: Sequence[int]) -> np.ndarray:
         """Adds tokens to the cache, and returns the logits of the next one."""
         if not 0 < len(tokens) <= self.cache - self.filled:
-            raise ValueError(
-                f"{len(tokens)} more tokens do not fit: the cache has room for {self.cache - self.filled}"
-            )
+            room = self.cache - self.filled
+            raise ValueError(f"{len(tokens)} more tokens do not fit: the cache has room for {room}")
         while tokens:
-            # A chunk is padded. The rows that this leaves in the cache are masked until overwritten.
+            # A chunk is padded. Its extra rows in the cache are masked until they are overwritten.
             in_a_chunk = len(tokens) >= FEWEST_IN_A_CHUNK and self.filled + CHUNK <= self.cache
             name, size = ("prefill", CHUNK) if in_a_chunk else ("decode", 1)
             now, tokens = tokens[:size], tokens[size:]

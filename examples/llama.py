@@ -113,7 +113,7 @@ class Llama:
         return cos(angles), sin(angles)
 
     def turned(self, x: Tensor, turns: tuple[Tensor, Tensor]) -> Tensor:
-        """x is (token, head, feature). Each feature of the first half pairs with one of the second."""
+        """x is (token, head, feature). The two halves of the features are turned as pairs."""
         pairs = x.reshape(*x.shape[:2], 2, x.shape[2] // 2)
         cosines, sines = (each.broadcast(pairs.shape, [0, 3]) for each in turns)
         signs = self.constant(np.array([[-1], [1]], F32))

@@ -1,4 +1,4 @@
-"""The examples on real weights. They download 500 MB, and run if TINYIREE_TEST_DOWNLOADS=1."""
+"""The examples on real weights. They download 400 MB, and run if TINYIREE_TEST_DOWNLOADS=1."""
 
 import os
 import runpy
@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+EXAMPLES = Path(__file__).parents[1] / "examples"
 pytestmark = pytest.mark.skipif(
     os.environ.get("TINYIREE_TEST_DOWNLOADS") != "1", reason="set TINYIREE_TEST_DOWNLOADS=1"
 )
@@ -17,7 +18,7 @@ pytestmark = pytest.mark.skipif(
 def example(name, *needs):
     for module in "torch", *needs:
         pytest.importorskip(module)
-    return runpy.run_path(str(Path(__file__).parents[1] / "examples" / f"{name}.py"))
+    return runpy.run_path(str(EXAMPLES / f"{name}.py"))
 
 
 def test_resnet18_matches_pytorch_and_says_cat(capsys):
@@ -27,20 +28,34 @@ def test_resnet18_matches_pytorch_and_says_cat(capsys):
     assert float(difference.split()[-1]) < 1e-4
 
 
-def test_distilgpt2_decodes_as_transformers_does():
-    script = example("distilgpt2", "transformers")
-    tokenizer = script["AutoTokenizer"].from_pretrained(script["NAME"])
-    model = script["AutoModelForCausalLM"].from_pretrained(script["NAME"])
-    program = script["compile_model"](model)
-    for prompt in (
-        "A compiler is a program that",
-        "Once upon a time, there",
-        "The capital of France",
-    ):
-        inputs = tokenizer(prompt, return_tensors="pt")
-        expected = model.generate(**inputs, max_new_tokens=20, do_sample=False)[0].tolist()
-        assert len(expected) == inputs.input_ids.numel() + 20
-        assert script["generate"](program, tokenizer.encode(prompt)) == expected
+@pytest.mark.slow
+def test_chat_decodes_as_transformers_does_in_f32(monkeypatch):
+    transformers, torch = pytest.importorskip("transformers"), pytest.importorskip("torch")
+    monkeypatch.syspath_prepend(EXAMPLES)
+    chat = example("chat")
+    tokenizer = chat["Tokenizer"].from_file(chat["hf_hub_download"](chat["NAME"], "tokenizer.json"))
+    template = transformers.AutoTokenizer.from_pretrained(chat["NAME"]).apply_chat_template
+    theirs = transformers.AutoModelForCausalLM.from_pretrained(chat["NAME"], dtype=torch.float32)
+    ours = chat["Model"]("bf16", cache=512)
+    long = "Summarize this. " + "A compiler turns a program into another that means the same. " * 12
+    for question in "Why is the sky blue?", "Write a poem about the sea.", long:
+        prompt = chat["turn"](tokenizer, question, True)
+        messages = [{"role": "user", "content": question}]
+        assert prompt == template(messages, add_generation_prompt=True, return_dict=False)
+        wanted = theirs.generate(torch.tensor([prompt]), max_new_tokens=32, do_sample=False)
+        wanted, ours.filled = wanted[0, len(prompt) :].tolist(), 0
+        assert list(ours.generate(prompt, 32)) == [x for x in wanted if x != ours.end_of_turn]
+
+
+@pytest.mark.slow
+def test_chat_holds_a_conversation_in_four_bits():
+    for module in "huggingface_hub", "safetensors", "tokenizers":
+        pytest.importorskip(module)
+    command = [sys.executable, EXAMPLES / "chat.py", "--weights=int4", "--cache=256", "--tokens=24"]
+    questions = "What is the capital of France?\n\nAnd of Italy?\n" + "too long " * 200
+    done = subprocess.run(command, input=questions, capture_output=True, text=True)
+    assert "Paris" in done.stdout and "Rome" in done.stdout
+    assert done.returncode == 1 and "Try a larger --cache" in done.stderr
 
 
 def test_sentences_are_ranked_as_by_onnx_runtime_without_pytorch_or_jax():

@@ -13,7 +13,7 @@ from tinyiree.passes.pipeline import run_steps
 PIPELINE = tinyiree.default_pipeline()
 LATE = PIPELINE.names[len(PIPELINE.until("preprocessing").names) :]
 OPTIONAL = [name for name in PIPELINE.names if name not in ("inline", "decompose", *LATE)]
-OPTIONAL += ["fuse-loops"]
+OPTIONAL += ["fuse-loops", "overwrite-arguments"]
 FOR_A_GPU = "reduce-in-trees", "stage-operands", "coalesce-accesses"
 NAIVE = {
     "form-dispatches": naive.one_op_a_dispatch,

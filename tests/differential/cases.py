@@ -21,14 +21,18 @@ OPTIONAL_PASSES = [
     "pad-convolutions",
     "transpose-convolutions",
     "sink-transposes",
+    "winograd",
     "ungroup-convolutions",
+    "form-attention",
     "form-contractions",
+    "fit-integers",
     "split-reductions",
     "pack-operands",
     "simplify-packed",
     "update-in-place",
     "hoist-invariants",
     "fuse-loops",
+    "overwrite-arguments",
     "form-dispatches",
 ]
 GPU_PASSES = ["reduce-in-trees", "stage-operands", "coalesce-accesses"]

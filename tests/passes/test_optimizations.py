@@ -1,5 +1,7 @@
 """Each optimization fires where it says that it does, and the kernels then match the oracle."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -113,10 +115,10 @@ def test_a_sum_of_halves_is_not_split_since_each_block_would_round():
 @pytest.mark.parametrize(
     ("left", "right", "columns"), [("i8", "i8", 24), ("ui8", "ui8", 65), ("i16", "i16", 3)]
 )
-def test_small_integers_are_multiplied_in_pairs(left, right, columns):
+def test_small_integers_are_multiplied_several_at_once(left, right, columns):
     types = f"128x6x{left}", f"6x{columns}x{right}", f"128x{columns}xi32"
     text = dot(*(f"tensor<{each}>" for each in types))
-    assert any("dot_pairs(" in kernel.text for kernel in kernels(text))
+    assert any(re.search(r"dot_(pairs|quads)\(", kernel.text) for kernel in kernels(text))
     generator, arguments = np.random.default_rng(0), small_integers(text)
     for x in arguments:
         limits = np.iinfo(x.dtype)

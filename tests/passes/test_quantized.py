@@ -176,7 +176,8 @@ def test_a_layer_is_one_kernel_and_saves_and_loads(storage, tmp_path):
     compiled.save(tmp_path / "layer.tiree")
     for each in compiled, tinyiree.load(tmp_path / "layer.tiree"):
         np.testing.assert_array_equal(each(x), expected)
-    assert len(compiled.kernel_files) == (1 if storage == "i8" else 2)  # one widens the argument
+    *others, last = compiled.kernel_files  # another may store the argument as the CPU multiplies it
+    assert len(others) <= 1 and last.startswith("matmul")
 
 
 def test_a_hybrid_product_keeps_its_weights_narrow():
@@ -186,7 +187,7 @@ def test_a_hybrid_product_keeps_its_weights_narrow():
     largest = max(
         (op["value"] for op in module["main"].body.walk() if "value" in op.attributes), key=np.size
     )
-    assert largest.dtype == np.int8
+    assert largest.nbytes == WEIGHTS.size // 2  # since these bytes fit in four bits
 
 
 def test_a_function_of_a_byte_is_a_table():

@@ -21,8 +21,8 @@ BEYOND_THE_CACHES = 8 * 2**20  # bytes
 def prefetch_panels(
     elements: Elements, op: Operation, index: Position, position: Position, extents: Sequence[int]
 ) -> None:
-    """The first tile that reads a panel of packed weights would wait for memory, and the tiles below
-    it would leave memory idle. So each step of each tile asks for a little of the next panel."""
+    """The first tile that reads a panel of packed weights would wait for memory, and the tiles
+    below would leave memory idle. So each step of a tile asks for a little of the next panel."""
     plan, (*inputs, output), shape = elements.plan, subscripts(op), op.result.shape
     if (side := op.attributes.get("prefetched")) not in (0, 1) or not current().can_prefetch:
         return

@@ -63,6 +63,6 @@ def sum_in_words(
 
 def add_single_products(nest: Nest, left: Element, right: Element, total: Element) -> Element:
     """Neighbouring lanes of a depthwise convolution belong to different sums, so a word holds only
-    one term. With a zero beside it, x86 still multiplies and adds that in half the time of an i32."""
+    one term. With a zero beside it, x86 still multiplies and adds that in one instruction."""
     lower_half = nest.compute("&", right, constant(0xFFFF, I32))
     return nest.compute("+", total, nest.compute("dot_pairs", left, lower_half))

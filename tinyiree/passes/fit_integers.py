@@ -12,11 +12,14 @@ from tinyiree.passes.decompose.notation import Tensor
 from tinyiree.passes.identities import splat_element
 from tinyiree.passes.layout import source
 from tinyiree.passes.moving_views import before_widening, beneath_views, folded
+from tinyiree.passes.narrow_weights import is_known
 from tinyiree.passes.quantized.arithmetic import sums
 from tinyiree.target import current
 
 I8, U8, I16 = map(np.dtype, (np.int8, np.uint8, np.int16))
-FEWEST_USES = 8  # of each element, for it to be worth storing in another form
+# With fewer, an input is not worth storing in another form, nor the other operand worth packing.
+FEWEST_COLUMNS, FEWEST_ROWS = 8, 48
+LARGEST_SOURCE = 4  # times the size of a slice, for all of it to be stored anew
 
 
 def fit_integers(module: Module) -> Module:
@@ -38,13 +41,15 @@ def fit_integers(module: Module) -> Module:
 
 
 def input_side(op: Operation) -> int | None:
-    """Of a product of bytes with enough columns, the operand that all columns share."""
+    """Of a product of bytes that is large enough, the operand that all columns share."""
     if op.name != "stablehlo.einsum" or not can_sum_in_words(op, 1):
         return None
     if any(value.dtype.itemsize > 1 or not value.size for value in op.operands):
         return None
-    left, _, output = subscripts(op)
-    return int(output[-1] in left) if op.result.shape[-1] >= FEWEST_USES else None
+    (left, _, output), columns = subscripts(op), op.result.shape[-1]
+    side, rows = int(output[-1] in left), op.result.size // columns
+    can_pack = is_known(op.operands[1 - side]) or rows >= FEWEST_ROWS
+    return side if can_pack and columns >= FEWEST_COLUMNS else None
 
 
 def multiplies_quads() -> bool:
@@ -72,7 +77,9 @@ def match_types(op: Operation, builder: Builder) -> Value | None:
     x, weights = Tensor(builder, op.operands[side]), Tensor(builder, op.operands[1 - side])
 
     def times_weights(change: Callable[[Tensor], Tensor]) -> Tensor:
-        left, right = [beneath_views(x, change), weights][:: -1 if side else 1]
+        is_small_part = source(x.value).size > LARGEST_SOURCE * x.value.size
+        changed = change(x) if is_small_part else beneath_views(x, change)
+        left, right = (weights, changed) if side else (changed, weights)
         return left.apply(op.name, right, type=op.result.type, **op.attributes)
 
     if not multiplies_quads():

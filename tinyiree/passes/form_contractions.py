@@ -46,7 +46,7 @@ def form_contraction(op: Operation, builder: Builder) -> Value | None:
     sizes = dict(zip("".join(inputs), op.operands[0].shape + op.operands[1].shape))
     output = "".join(letter for letter in output if sizes[letter] > 1)
     factors = [in_memory_order(builder, *pair) for pair in zip(op.operands, inputs)]
-    factors[1] = in_order_of_input(builder, *factors, output)
+    factors[1] = in_order_of_input(builder, factors[0], factors[1], output)
 
     for first, second in [pair for f in factors for pair in zip(f.letters, f.letters[1:])][::-1]:
         if can_merge(factors, output, first, second):

@@ -21,9 +21,9 @@ def overwrite_arguments(module: Module) -> Module:
     A call that fails must leave the state as it was. So before each update of a global, a task
     writes the elements that will be lost, and their offsets, to a journal: see `runtime/state.py`.
 
-    Before:  %new = stream.alloc                        After:  %new = stream.take %cache
-             dispatch @update(%cache, %row, %i, %new)           dispatch @save(%new, %i, %old, %at)
-             return %new                                        dispatch @update(%new, %row, %i, %new)
+    Before:  %new = stream.alloc                     After:  %new = stream.take %cache
+             dispatch @put(%cache, %row, %i, %new)           dispatch @save(%new, %i, %old, %at)
+             return %new                                     dispatch @put(%new, %row, %i, %new)
     """
     if not current().shares_memory:
         return module
@@ -121,7 +121,7 @@ def rebuilt(function: Function, taken: dict[Value, int], uses: Uses, savers: "Sa
         op, builder.location = remapped(old, mapping), old.location
         if uses.is_copy(op) and op.operands[0] is op.operands[1]:
             continue
-        if op.name == "stream.dispatch" and (number := taken.get(old.operands[-1])) in state:
+        if op.name == "stream.dispatch" and (number := taken.get(old.operands[-1], -1)) in state:
             saver, reads = savers.of(op["callee"])
             types = [BufferType(value.shape, value.dtype) for value in saver.body.results]
             journal = [builder.op("stream.alloc", type=each, journal_of=number) for each in types]
@@ -169,7 +169,7 @@ def saving_body(kernel: Function) -> Region:
 
 
 def read(builder: Builder, update: Operation, whole: Value, *rest: Value) -> Value:
-    """A gather clamps a window that a scatter would cut off, so it reads all that may be written."""
+    """A gather clamps a window that a scatter would cut off, so it reads all that may change."""
     if update.name == "stablehlo.dynamic_update_slice":
         return builder.op("dynamic_slice", whole, *rest[1:], slice_sizes=rest[0].shape)
     indices, part = rest

@@ -68,17 +68,7 @@ def pack_einsum(
             if operand.tensor.nbytes >= BYTES_WORTH_PREFETCHING:
                 attributes["prefetched"] = side
             panels = Panels(builder, axis, tile[axes.lanes], summed, depth)
-            # Each reader widens what it reads. If that is much work, it is done once a call.
-            is_narrow, is_little = (
-                is_widened(operand),
-                readers < REUSE_WORTH_PACKING or is_only_converted(operand),
-            )
-            if is_narrow:
-                operand, runs = panels.pack_recipe(operand)
-            if is_narrow and is_little and depth == 1:
-                operands[side] = operand
-            else:
-                operands[side], runs = panels.pack(operand), []
+            operands[side], runs = pack(panels, operand, readers)
         else:
             remark(op, f"not packed: {operand} is read well enough as it lies")
     for run in sorted(set(runs), reverse=True):
@@ -86,6 +76,17 @@ def pack_einsum(
             builder, operands, attributes["einsum_config"], run
         )
     return builder.op(op.name, *operands, type=op.result.type, **attributes)
+
+
+def pack(panels: Panels, operand: Value, readers: int) -> tuple[Value, list[int]]:
+    """Each reader widens the narrow weights that it reads. If that is much work, and there are many
+    readers, it is done once a call. Also returns how many terms share a word or a scale."""
+    if not is_widened(operand):
+        return panels.pack(operand), []
+    widened, runs = panels.pack_recipe(operand)
+    if readers < REUSE_WORTH_PACKING or is_only_converted(operand):
+        return widened, runs
+    return panels.pack(widened), []
 
 
 def in_runs(

@@ -53,7 +53,7 @@ class Panels:
         builder, terms = self.builder, computed(panels).reshape(-1, NIBBLES, self.width)
         bits = np.zeros_like(terms[:, 0], np.uint16)
         for term in range(NIBBLES):
-            bits = bits << 4 | terms[:, term].view(np.uint8) & 15
+            bits |= (terms[:, term] & 15).astype(np.uint16) << 4 * (NIBBLES - 1 - term)
         words = Tensor(builder, builder.op("optimization_barrier", builder.constant(bits)))
         shifts = iota(builder, [32], 0).slice(0, 16, 32, 4).broadcast(terms.shape, [1])
         topmost = words.astype(I32).broadcast(terms.shape, [0, 2]) << shifts
@@ -66,40 +66,34 @@ class Panels:
         Views move beneath the arithmetic, so that the weights have the shape of `value`. Also
         returns how many terms share a word, or a scale.
         """
-        builder, runs, terms = (
-            self.builder,
-            list[int](),
-            value.shape[self.summed[-1]] if self.summed else 1,
-        )
+        builder, runs = self.builder, list[int]()
+        terms = value.shape[self.summed[-1]] if self.summed else 1
+        can_share_words = self.depth == 1 and terms % NIBBLES == 0
 
-        def rebuild(value: Value, views: list[Operation], user: str = "") -> Value:
-            op = value.producer
+        def rebuild(value: Value, views: list[Operation], is_converted: bool = False) -> Value:
+            op, known = value.producer, value.constant
             if op and op.name in REARRANGEMENTS:
-                return rebuild(op.operands[0], [op, *views], user)
+                return rebuild(op.operands[0], [op, *views], is_converted)
             if op and is_elementwise(op) and all(x.shape == value.shape for x in op.operands):
-                operands = [rebuild(operand, views, op.name) for operand in op.operands]
+                operands = [rebuild(x, views, op.name == "stablehlo.convert") for x in op.operands]
                 type = TensorType(operands[0].shape, value.dtype)
                 return builder.op(op.name, *operands, type=type, **op.attributes)
             whole = viewed(builder, value, views)
-            if op and value.constant is not None and are_narrow_weights(value.constant):
-                if (
-                    user == "stablehlo.convert"
-                    and terms % NIBBLES == 0
-                    and fit_nibbles(value.constant)
-                ):
-                    remark(op, f"{value} needs only four bits, and is stored so")
-                    runs.append(NIBBLES)
-                    return self.pack(whole, self.stored_in_nibbles)
-                return self.pack(whole)
+            if op and known is not None and are_narrow_weights(known):
+                if not (is_converted and can_share_words and fit_nibbles(known)):
+                    return self.pack(whole)
+                remark(op, f"{value} needs only four bits, and is stored so")
+                runs.append(NIBBLES)
+                return self.pack(whole, self.stored_in_nibbles)
             if op and (scales := self.packed_scales(op, whole)):
                 runs.append(value.size // scales.size)
                 return viewed(builder, scales, [op, *views])
             return whole
 
-        return rebuild(value, []), runs
+        return rebuild(value, []), runs if self.depth == 1 else []
 
     def packed_scales(self, op: Operation, whole: Value) -> Value | None:
-        """If `op` spreads a number for each block of weights to the `whole` operand: those numbers."""
+        """If `op` spreads a number for each block to the `whole` operand: those numbers."""
         if op.name != "stablehlo.broadcast_in_dim" or (scales := op.operands[0]).rank < 2:
             return None
         lanes = strides(whole)[self.axis], whole.shape[self.axis]

@@ -124,9 +124,8 @@ def is_multiplied_in_time(
         users += readers[op.result] if op.name in VIEWS else ()
     others = [op for op in readers[read.operands[0]] if op.name not in READS | VIEWS]
     deadline = min((position[op] for op in others), default=len(position))
-    return bool(users) and all(
-        op.name in PRODUCTS | VIEWS and position[op] < deadline for op in users
-    )
+    in_time = (op.name in PRODUCTS | VIEWS and position[op] < deadline for op in users)
+    return bool(users) and all(in_time)
 
 
 def store_read(op: Operation, builder: Rewriter, at_risk: set[Operation]) -> Value | None:

@@ -108,7 +108,7 @@ class State(Mapping[str, np.ndarray]):
 
     def _settled(self) -> Arrays:
         """With the lock held, a journal belongs to a call that a second Ctrl-C or a fork has cut
-        off, or to one that a debugger has stopped. That one may go on, so its arrays are left alone.
+        off, or to one that a debugger has stopped. That one may go on, so it keeps its arrays.
         """
         arrays, journal = self._now
         if journal:

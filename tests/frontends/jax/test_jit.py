@@ -361,7 +361,7 @@ def test_debug_nans_sees_the_backward_pass():
     "options",
     [{"donate_argnums": 0}, {"donate_argnames": "x", "inline": True, "keep_unused": True}],
 )
-def test_a_donated_argument_stays_valid(options):
+def test_a_small_donated_argument_stays_valid(options):
     x = jnp.asarray(X)
     assert tinyiree.jit(lambda x: x + x, **options)(x).tolist() == [2, 4, 6, 8]
     assert x.tolist() == [1, 2, 3, 4]

@@ -33,7 +33,7 @@ class Object:
 
 
 def build(executable: Executable, progress: Progress) -> list[Object]:
-    """Dispatches that differ in their shapes or views often print the same loops. Those share code."""
+    """Dispatches of different shapes often print the same loops, and then share their code."""
     target, distinct, built = as_run_here(executable.target), dict[str, PrintedKernel](), {}
     for kernel in executable.kernels:
         kernel_files.write(kernel)

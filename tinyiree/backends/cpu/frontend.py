@@ -205,7 +205,7 @@ define(
 
 @cache
 def _plain_builtins() -> templates.Registry:
-    """Operators on numbers, and iteration. To look at any of the rest loads Numba's whole library."""
+    """Operators on numbers, and iteration. A look at the rest would load all of Numba."""
     plain = templates.Registry()
     for key, type in templates.builtin_registry.globals:
         meanings = getattr(type, "templates", ())

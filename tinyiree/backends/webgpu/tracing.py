@@ -63,6 +63,9 @@ class _Tracer:
         is_traced = isinstance(x, Traced)
         return Traced(self.nest.convert(x.element, dtype) if is_traced else constant(x, dtype))
 
+    def ldexp(self, x: Traced, n: Traced) -> Traced:
+        return primitives.ldexp.__wrapped__(x, n)  # type: ignore[attr-defined]
+
     def bitcast(self, x: Traced, element: primitives.Element) -> Traced:
         return Traced(self.nest.compute("bitcast", x.element, element.dtype, dtype=element.dtype))
 

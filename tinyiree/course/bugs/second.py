@@ -83,5 +83,6 @@ lab2 = Lab(
         "a matmul that is not narrowed": NOT_NARROWED,
     },
     checks_kernels=True,
-    base=default_pipeline().without("pack-operands"),  # so that the layer is a single kernel
+    # So that the layer is a single kernel.
+    base=default_pipeline().without("pack-operands").without("fit-integers"),
 )

@@ -1,4 +1,4 @@
-"""The short way through a call, for plain arrays and numbers of a signature that has been seen before.
+"""The short way through a call, for plain arrays and numbers of a signature seen before.
 
 Binding a primitive takes JAX longer than a small program takes to run. It is needed only under a
 transformation, or for values that must be converted, such as refs and random keys.

@@ -14,7 +14,7 @@ from tinyiree.ir.types import F32, F64, TensorType, Type, kind
 
 @dataclass(frozen=True)
 class Attention:
-    """The op's parts by name. `letters` has a word for the first three, the scores and the result."""
+    """The op's parts by name. `letters` has words for three, the scores and the result."""
 
     query: Value
     key: Value
@@ -84,9 +84,11 @@ def _infer_attention(op: Operation) -> list[Type]:
     shape = tuple(sizes[letter] for letter in scores)
     require_equal("", "the scores' and the extras' shapes", shape, *(x.shape for x in parts.extras))
     if "masked_score" in op.attributes:
+        is_number = re.fullmatch(r"-(inf|[0-9]+\.?[0-9]*(e[-+]?[0-9]+)?)", op["masked_score"])
+        require(is_number, "", 'its masked_score must spell a negative number, such as "-inf"')
         last = parts.last_key
-        fits = last and last.shape == shape[:-1] and kind(last.dtype) == "i"
-        require(fits, "", "with a masked_score, its last operand is an integer for each row")
+        is_sound = last and last.shape == shape[:-1] and kind(last.dtype) == "i"
+        require(is_sound, "", "with a masked_score, its last operand is an integer for each row")
     arguments = [scalar(F32), *(scalar(each.dtype) for each in parts.extras)]
     require_signature("", "the region", op.regions[0], arguments, [scalar(F32)])
     return [TensorType(tuple(sizes[letter] for letter in result), F32)]
@@ -107,8 +109,8 @@ def _infer_attention(op: Operation) -> list[Type]:
 def attention(op: Operation, frame: Frame, *operands: Array) -> Array:
     """`softmax(region(query · key, extras...)) · value`, with dimensions named as in
     "qd,kd,ke->qk->qe". With a `masked_score`, the last operand gives each row's last key, and those
-    after it get that score. Rows give zeros in place of NaN if all their scores are -inf (`MASKED`),
-    or for any reason (`UNDEFINED`)."""
+    after it get that score. Rows give zeros in place of NaN if all their scores are -inf
+    (`MASKED`), or for any reason (`UNDEFINED`)."""
     parts, (query, key, value) = parts_of(op), (x.astype(F64) for x in operands[:3])
     of_query, of_key, of_value, of_scores, of_result = parts.letters
     products = np.einsum(f"{of_query},{of_key}->{of_scores}", query, key, optimize=True)

@@ -1,13 +1,17 @@
 """Recognizing a softmax along the last dimension, as each framework spells it."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from tinyiree.interpreter import evaluate
 from tinyiree.ir import Operation, Value
 from tinyiree.ir.queries import combiner
 from tinyiree.ir.types import F32
-from tinyiree.passes.identities import long_dimensions, splat_element
+from tinyiree.passes.identities import splat_element
+
+MOST_ROWS = 2**26
 
 
 @dataclass
@@ -32,12 +36,20 @@ class Softmax:
         return value
 
     def of_each_row(self, value: Value) -> Value | None:
-        """What a broadcast repeats along each row."""
-        if not (op := self.take(value, "broadcast_in_dim")):
+        """What a broadcast repeats along each row. Views on the way, which `vmap` leaves, must
+        cancel: that is tried on the rows' own numbers."""
+        if not (spread := self.take(value, "broadcast_in_dim")):
             return None
-        [x], shape = op.operands, op.result.shape
-        spanned = [op["broadcast_dimensions"][d] for d in long_dimensions(x.shape)]
-        return self.past_reshapes(x) if spanned == long_dimensions(shape[:-1]) else None
+        [value], views, shape = spread.operands, [spread], spread.result.shape
+        while op := value.made_by("stablehlo.reshape", "stablehlo.transpose"):
+            value, views = op.operands[0], [op, *views]
+        self.operations += views
+        if value.size != math.prod(shape[:-1]) or value.size > MOST_ROWS or not shape[-1]:
+            return None
+        numbers = np.arange(value.size).reshape(value.shape)
+        for view in views:
+            [numbers] = evaluate(view, [numbers])
+        return value if np.array_equal(numbers[..., -1].ravel(), np.arange(value.size)) else None
 
     def unguarded(self, value: Value, special: float, substitute: float) -> Value | None:
         """x, if `value` is `select(x == special, substitute, x)`."""

@@ -115,9 +115,9 @@ class IntegerEmitter(Emitter):
                 builder.add(builder.mul(*(lower_halves(p, first) for p in parts)), number(2**30))
                 for first in (0, 1)
             )
-            halves = builder.lshr(even, number(31)), builder.shl(odd, number(1))
+            even, odd = builder.lshr(even, number(31)), builder.shl(odd, number(1))
             picks = [lane + width * (lane % 2) for lane in range(width)]
-            return shuffle(builder, *(self.split(half, 32) for half in halves), picks)
+            return shuffle(builder, self.split(even, 32), self.split(odd, 32), picks)
 
         return self.each(emit, x, y)
 
