@@ -5,7 +5,7 @@ python benchmarks/race_files.py *.onnx *.tflite
 
 Each engine runs alone, in a new process, on all cores and in f32. The lowest median of the rounds
 counts. An open dimension is 1 if it is the first, and else 128. The ratio is our time over that of
-the faster peer, and the error is our largest difference from the first peer, over its largest value.
+the faster peer. The error is our largest difference from the first peer, over its largest value.
 """
 
 import argparse
