@@ -117,3 +117,12 @@ def test_requantizing_rounds_as_phones_do(scales, bounds):
     wanted = [[as_phones_do(n, scale, -5, *bounds) for scale in scales] for n in numbers]
     assert "multiply_high(" in source_for(module, host())
     assert tinyiree.interpret(module, x).tolist() == tinyiree.compile(module)(x).tolist() == wanted
+
+
+def test_one_word_of_terms_is_not_flipped_for_weights_that_are_an_argument():
+    text = """func.func @main(%x: tensor<64x3xui8>, %w: tensor<3x8xui8>) -> tensor<64x8xi32> {
+      %y = stablehlo.dot %x, %w : (tensor<64x3xui8>, tensor<3x8xui8>) -> tensor<64x8xi32>
+      return %y : tensor<64x8xi32> }"""
+    pipeline = tinyiree.default_pipeline().for_target(TARGETS["vpdpbusd"])
+    assert "xor" not in str(pipeline.run(tinyiree.parse(text)))
+    assert tinyiree.blame(text, pipeline=pipeline, device="python") is None

@@ -1,5 +1,6 @@
 """fit-integers: give a quantized layer the form for which the CPU has instructions."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -87,6 +88,8 @@ def match_types(op: Operation, builder: Builder) -> Value | None:
         return times_weights(lambda x: x.astype(I16)).value
     if current().multiplies_quads(x.dtype, weights.dtype):
         return None
+    if not is_known(weights.value) and math.prod(summed_extents(op)) <= 4:
+        return None  # the correction would take a kernel, and cost the one step that it saves
     other = U8 if x.dtype == I8 else I8
     remark(op, f"{x.value} is stored as {other}, which this CPU multiplies by {weights.dtype}")
     total = times_weights(lambda x: (x.bitcast(U8) ^ 128).bitcast(other))
