@@ -14,6 +14,7 @@ from tinyiree.explore.cutting import Candidate, with_body
 from tinyiree.explore.stages import Stage
 from tinyiree.ir import Operation, Region, TensorType, Value
 from tinyiree.ir.definitions import definition
+from tinyiree.ir.ops.quantized_constraints import CONVERSIONS, stored
 from tinyiree.ir.types import Type
 
 # The attributes that hold sizes. Others hold such things as the numbers of dimensions.
@@ -64,13 +65,25 @@ def _resized(stage: Stage, axes: Sequence[Axis], kept: range, sizes: dict[int, i
     types = [argument.type for argument in body.arguments]
     for number, dimension in axes:
         cropped = arguments[number] = arguments[number].take(kept, dimension)
-        types[number] = TensorType(cropped.shape, cropped.dtype)
+        types[number] = _with_shape(types[number], cropped.shape, kept.start)
     resized = _Resizer(sizes).region(body, types)
     if sum(_sizes(resized)) >= sum(_sizes(body)):
         raise Error("it is no smaller")
     if _sizes(resized).count(0) > _sizes(body).count(0):
         raise Error("an empty tensor would make the fault look like one about empty tensors")
     return with_body(stage, resized), arguments
+
+
+def _with_shape(type: Type, shape: Sequence[int], start: int = 0) -> TensorType:
+    """Where each index has a scale of its own, those from `start` on are kept."""
+    assert isinstance(type, TensorType)
+    numbers = type.quantization
+    if numbers and numbers.axis is not None and shape[numbers.axis] < len(numbers.scales):
+        kept = slice(start, start + shape[numbers.axis])
+        numbers = replace(
+            numbers, scales=numbers.scales[kept], zero_points=numbers.zero_points[kept]
+        )
+    return TensorType(tuple(shape), type.dtype, numbers)
 
 
 def _sizes(body: Region) -> list[int]:
@@ -119,13 +132,15 @@ class _Resizer:
     def types(self, old: Operation, draft: Operation) -> Sequence[Type]:
         """Infers the shapes where the op's constraints can, and guesses the others."""
         with suppress(Error):
-            inferred = definition(draft.name).infer(draft)
+            plain = tuple(Value(stored(value.type), value.name) for value in draft.operands)
+            inferred = definition(draft.name).infer(replace(draft, operands=plain))
             if len(inferred) == len(old.results):
                 return [
-                    TensorType(type.shape, value.dtype) if isinstance(type, TensorType) else type
+                    _with_shape(value.type, type.shape) if isinstance(type, TensorType) else type
                     for type, value in zip(inferred, old.results)
                 ]
-        guesses = [TensorType(self.shape(value.shape), value.dtype) for value in old.results]
+        like = draft.operands[0].shape if old.name in CONVERSIONS else None
+        guesses = [_with_shape(x.type, like or self.shape(x.shape)) for x in old.results]
         if draft.name == "stablehlo.reshape":
             return [_holding(guesses[0], draft.operands[0].size)]
         return guesses
@@ -136,5 +151,5 @@ def _holding(type: TensorType, count: int) -> TensorType:
     for dimension in sorted(range(type.rank), key=lambda d: -type.shape[d]):
         before, after = type.shape[:dimension], type.shape[dimension + 1 :]
         if (rest := math.prod(before + after)) and count % rest == 0:
-            return TensorType((*before, count // rest, *after), type.dtype)
+            return _with_shape(type, (*before, count // rest, *after))
     return type

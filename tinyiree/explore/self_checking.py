@@ -10,17 +10,18 @@ import numpy as np
 from tinyiree.explore.rounding import MARGIN, PATIENCE, last_bits
 from tinyiree.explore.stages import Stage
 from tinyiree.ir import Builder, Function, Module, Region, Value
-from tinyiree.ir.types import TupleType
+from tinyiree.ir.constants import read_only
+from tinyiree.ir.types import TupleType, Type
 
 
 def as_test(stage: Stage) -> Module:
     """A function that calls the stage's on constants, and expects what the interpreter got."""
     function, builder = stage.module[stage.function], Builder()
 
-    def constant(argument: Any) -> Value:
-        if isinstance(argument, tuple):
-            return builder.op("tuple", *map(constant, argument))
-        return builder.constant(argument)
+    def constant(argument: Any, type: Type) -> Value:
+        if isinstance(type, TupleType):
+            return builder.op("tuple", *map(constant, argument, type.elements))
+        return builder.op("constant", type=type, value=read_only(argument))
 
     def tensors(value: Value) -> Iterator[Value]:
         if not isinstance(value.type, TupleType):
@@ -30,12 +31,11 @@ def as_test(stage: Stage) -> Module:
             yield from tensors(builder.op("get_tuple_element", value, index=index))
 
     types = [result.type for result in function.body.results]
-    called = builder.ops(
-        "func.call", *map(constant, stage.arguments), types=types, callee=function.name
-    )
+    given = map(constant, stage.arguments, (each.type for each in function.body.arguments))
+    called = builder.ops("func.call", *given, types=types, callee=function.name)
     results = [tensor for value in called for tensor in tensors(value)]
     for result, expected, tolerance in zip(results, stage.results, _tolerances(stage)):
-        pair = result, builder.constant(expected)
+        pair = result, constant(expected, result.type)
         if tolerance:
             builder.ops("check.expect_almost_eq", *pair, tolerance=tolerance)
         else:
