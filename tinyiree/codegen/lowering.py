@@ -13,6 +13,7 @@ from tinyiree.codegen.gpu.invocations import Invocation
 from tinyiree.codegen.indices import Index, Variable, as_index, flatten, unflatten
 from tinyiree.codegen.loops import Buffer, Kernel
 from tinyiree.codegen.nest import Nest
+from tinyiree.codegen.outer_sums import summed_tiles
 from tinyiree.codegen.plans import read_plan
 from tinyiree.codegen.prefetching import prefetch_streams
 from tinyiree.codegen.tiling import Axis, plain_axes, tiles
@@ -105,7 +106,7 @@ def _fill_border(elements: Elements, buffer: Buffer, pad: Operation) -> None:
 def _visit_tiles(elements: Elements, body: Region, outputs: Outputs, me: Invocation) -> None:
     """Each point of the loops owns an equal stretch of each result: an element, or a row."""
     nest, plan = elements.nest, me.plan
-    for tile in me.tiles(nest) if plan.invocations else _own_tiles(nest, plan, me.corner):
+    for tile in me.tiles(nest) if plan.invocations else _own_tiles(elements, plan, me.corner):
         prefetch_streams(
             elements, plan, flatten(tile, plan.loops), (buffer for buffer, _ in outputs)
         )
@@ -133,13 +134,16 @@ def _finish(
         _fill(elements, alike, (point * length + offset for offset in offsets))
 
 
-def _own_tiles(nest: Nest, plan: Plan, corner: Sequence[Index]) -> Iterator[Position]:
+def _own_tiles(elements: Elements, plan: Plan, corner: Sequence[Index]) -> Iterator[Position]:
     """The tiles of the workgroup at this `corner` of the grid."""
     axes = [
         Axis(plan.loops[d], plan.tile[d], d == plan.lanes, plan.workgroup[d], part)
         for d, part in zip(plan.order, corner)
     ]
-    for found in tiles(nest, axes):
+    if plan.loops_in_sum:
+        yield from summed_tiles(elements, plan, axes)
+        return
+    for found in tiles(elements.nest, axes):
         yield tuple(found[plan.order.index(d)] for d in range(len(axes)))
 
 

@@ -3,6 +3,7 @@
 import math
 
 from tinyiree.codegen.gpu.plans import bad_sharing
+from tinyiree.codegen.outer_sums import bad_outer_sum
 from tinyiree.errors import Error, MissingPassError
 from tinyiree.ir.core import Function, Operation, Region
 from tinyiree.ir.queries import interior
@@ -26,7 +27,7 @@ def read_plan(function: Function, may_overrun: bool = False) -> Plan:
     if not (fault := bad_form(function)):
         plan, body = plan_of(function), function.body
         fault = _bad_tile(plan) or _bad_cover(plan, body, may_overrun) or bad_sharing(plan, body)
-        if not fault:
+        if not (fault := fault or bad_outer_sum(plan)):
             return plan
     error = Error(f"the plan of @{function.name} is wrong: {fault}", function.location)
     error.dispatch = function.name
@@ -52,7 +53,7 @@ def bad_form(function: Function) -> str | None:
         return f"`order` must name each of the {rank} loops once, but is {plan['order']}"
     if not _is_integer(plan["lanes"], -1) or plan["lanes"] >= rank:
         return f"`lanes` must be -1 or one of the {rank} loops, but is {plan['lanes']!r}"
-    for name in "cost", "interleaved", "staged_terms", "tree_leaves":
+    for name in "cost", "loops_in_sum", "interleaved", "staged_terms", "tree_leaves":
         if not _is_integer(plan.get(name, 0), 0):
             return f"`{name}` must be a Python int from 0 up, but is {plan[name]!r}"
     return None

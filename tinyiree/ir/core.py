@@ -20,7 +20,7 @@ from tinyiree.ir.types import TensorType, Type
 FUNCTION_ATTRIBUTES: dict[str, type] = {
     **dict.fromkeys(["loops", "tile", "workgroup", "order", "invocations"], tuple),
     **dict.fromkeys(["lanes", "cost", "arena_size"], int),
-    **dict.fromkeys(["interleaved", "staged_terms", "tree_leaves"], int),
+    **dict.fromkeys(["loops_in_sum", "interleaved", "staged_terms", "tree_leaves"], int),
 }
 
 

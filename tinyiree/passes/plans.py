@@ -11,7 +11,7 @@ from tinyiree.ir.queries import CONTRACTIONS, UPDATES, combiner, interior
 from tinyiree.passes.layout import contiguous_dimension, reduces_rows
 
 ATTRIBUTES = "loops", "tile", "lanes", "order", "workgroup", "cost"
-GPU_ATTRIBUTES = "invocations", "interleaved", "staged_terms", "tree_leaves"
+OPTIONAL_ATTRIBUTES = "loops_in_sum", "invocations", "interleaved", "staged_terms", "tree_leaves"
 
 
 class Kind(Enum):
@@ -34,6 +34,7 @@ class Plan:
     order: tuple[int, ...] = ()  # the dimensions from outermost to innermost
     workgroup: tuple[int, ...] = ()  # how many points a worker takes at a time
     cost: int = 0  # in rough nanoseconds on one core
+    loops_in_sum: int = 0  # how many of the innermost loops run inside a contraction's sum
     # For a GPU: see `passes/gpu/`.
     invocations: tuple[int, ...] = ()  # how many share a workgroup's points, along each loop
     interleaved: int = 0  # 1 if they take turns along the `lanes`, instead of a stretch each
@@ -42,7 +43,7 @@ class Plan:
 
     @property
     def attributes(self) -> dict[str, Any]:
-        chosen = [name for name in GPU_ATTRIBUTES if getattr(self, name)]
+        chosen = [name for name in OPTIONAL_ATTRIBUTES if getattr(self, name)]
         return {name: getattr(self, name) for name in (*ATTRIBUTES, *chosen)}
 
     @property
@@ -71,7 +72,7 @@ class Plan:
 
 def plan_of(function: Function) -> Plan:
     """The plan that a dispatch's attributes give, unchecked."""
-    names = [name for name in (*ATTRIBUTES, *GPU_ATTRIBUTES) if name in function.attributes]
+    names = [name for name in (*ATTRIBUTES, *OPTIONAL_ATTRIBUTES) if name in function.attributes]
     return replace(blank_plan(function.body), **{name: function.attributes[name] for name in names})
 
 
