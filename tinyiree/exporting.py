@@ -9,17 +9,19 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from tinyiree.backends import Backend
 from tinyiree.codegen.executable import Executable
 from tinyiree.compiler import translate
 from tinyiree.errors import Error
 from tinyiree.ir import Module
-from tinyiree.ir.arguments import convert_path
+from tinyiree.ir.arguments import convert_arguments, convert_path, select_function
 from tinyiree.ir.dynamic import require_static, specialize
 from tinyiree.ir.signatures import Model
 from tinyiree.ir.sources import Source
 from tinyiree.passes.interface import Interface
-from tinyiree.passes.pipeline import checked
+from tinyiree.passes.pipeline import Pipeline, checked
 from tinyiree.passes.progress import progress_bar
 from tinyiree.runtime.buffers import require_memory
 from tinyiree.storage import originals
@@ -82,14 +84,29 @@ def static_module(source: Source, args: Sequence[Any], function: str = "main") -
     return module
 
 
+def run_exported(
+    module: Module, target: str, args: Sequence[Any], pipeline: Pipeline | None
+) -> list[np.ndarray]:
+    """Builds for `target` in a temporary folder, and calls @main there. It takes only tensors."""
+    from tinyiree.backends.export.calling import call
+
+    platform, function = platform_for(target), select_function(module, "main")
+    arguments = convert_arguments(function, args)
+    like = [np.empty(result.shape, result.dtype) for result in function.body.results]
+    with built(module, platform, None, pipeline) as folder:
+        return call(platform.command(folder), function.name, arguments, like)
+
+
 @contextmanager
-def built(module: Module, platform: "Platform", cpu: str | None) -> Iterator[Path]:
+def built(
+    module: Module, platform: "Platform", cpu: str | None, pipeline: Pipeline | None = None
+) -> Iterator[Path]:
     """A temporary folder with all the files."""
     from tinyiree.backends.export.platforms import Job
 
     def translate_for(backend: Backend) -> tuple[Interface, Executable]:
-        pipeline = checked(None, backend.target)
-        translation = translate(originals.read(module), pipeline, backend, progress)
+        passes = checked(pipeline, backend.target)
+        translation = translate(originals.read(module), passes, backend, progress)
         require_memory(translation.constant_bytes)
         return translation.interface, translation.executable
 

@@ -67,4 +67,4 @@ def test_it_is_stored_clean(path):
 def test_the_notebooks_link_to_each_handout_and_its_hints():
     text = "".join(path.read_text(encoding="utf-8") for path in NOTEBOOKS)
     pages = [place for place in STARTED if place.name in ("handout.md", "hints.md")]
-    assert len(pages) == 16 and all(f"(../{page.as_posix()})" in text for page in pages)
+    assert len(pages) == 24 and all(f"(../{page.as_posix()})" in text for page in pages)

@@ -18,6 +18,7 @@ from tinyiree.course import check_answer
 from tinyiree.course.bugs import lab1, lab2, lab5
 from tinyiree.course.exercises.checks import CHECKS
 from tinyiree.ir import Module, rewrite
+from tinyiree.scheduling import Schedule
 
 NOTEBOOKS = sorted((Path(__file__).parents[2] / "notebooks").rglob("[0-9]*.ipynb"))
 DEFAULT = tinyiree.default_pipeline()
@@ -470,7 +471,8 @@ listed("lab 2.1", Parts([2**19, 128.0]), Parts([16384 * 8, 32]), Parts([2**19, 1
 
 @answers("lab 2.2")
 def _(folder):
-    [path] = tinyiree.compile(lab2.program, device="python").kernel_files.values()
+    files = tinyiree.compile(lab2.program, device="python").kernel_files
+    [path] = (path for name, path in files.items() if name.startswith("matmul"))
     lines = path.read_text().splitlines()
     return [[line for line in lines if word in line][-1] for word in ("out0[", "full(", "out0:")]
 
@@ -499,6 +501,157 @@ def sliced(elements, *cuts):
 COLUMNS, ROW = ("0:2, 0:2", "2x2"), ("0:1, 0:2", "1x2")
 SIX = [[1, 2, 3], [4, 5, 6]]
 listed("lab 5.2", sliced(SIX, COLUMNS, ROW), sliced(SIX, COLUMNS), sliced(7, COLUMNS), "\n")
+
+
+def strides_by(position):
+    return lambda order, k, n: {"i": [k, 0, n], "j": [0, 1, 1], "k": [1, n, 0]}[order[position]]
+
+
+listed("13.1", strides_by(2), strides_by(0), strides_by(1))
+
+
+def waiting(each, size=4):
+    sizes = zip("ij", each.tile, each.workgroup)
+    return size * math.prod(
+        b if each.order.find(x) > each.order.find("k") else a for x, a, b in sizes
+    )
+
+
+listed("13.2", waiting, lambda each: waiting(each, 1), lambda each: 4 * math.prod(each.workgroup))
+listed("13.3", *(Schedule([4, 16], each) for each in [(64, 64), (32, 128), (32, 32), (6, 64)]))
+
+
+def dividing(sign, power):
+    def rule(op, g, builder):
+        a, b = op.operands
+        slope = builder.op("divide", builder.op("multiply", a, sign), builder.op("power", b, power))
+        return builder.op("divide", g, b), builder.op("multiply", g, slope)
+
+    return rule
+
+
+listed("14.1", dividing(-1, 2), dividing(1, 2), dividing(-1, 1), lambda op, g, builder: [g])
+
+
+def by_counting(g, shape):
+    sources = np.broadcast_to(np.arange(math.prod(shape)).reshape(shape), g.shape)
+    return np.bincount(sources.ravel(), g.ravel()).reshape(shape)
+
+
+listed(
+    "14.2",
+    by_counting,
+    lambda g, shape: g.sum(tuple(range(g.ndim - len(shape)))),
+    lambda g, shape: by_counting(g, shape) * math.prod(shape) / g.size,
+)
+listed(
+    "14.3",
+    lambda x, g, count, stride: sum(n * x[p * stride :][:count] for p, n in enumerate(g)),
+    lambda x, g, count, stride: np.correlate(x, g)[:count],
+    lambda x, g, count, stride: np.correlate(x, g)[::stride][:count],
+)
+
+
+def ruler(low, high, rounding=round):
+    return (high - low) / 255, rounding(255 * low / (low - high))
+
+
+listed(
+    "15.1",
+    lambda low, high: ruler(min(low, 0), max(high, 0)),
+    ruler,
+    lambda low, high: ruler(min(low, 0), max(high, 0), float),
+)
+listed(
+    "15.2",
+    lambda p, x, w, zx, zw: p - zx * (w - zw).sum(0) - zw * x.sum(1)[:, None],
+    lambda p, x, w, zx, zw: p - zx * w.sum(0) - zw * x.sum(1)[:, None],
+    lambda p, x, w, zx, zw: p - zx * (w - zw).sum(0) - zw * x.sum(1),
+)
+listed(
+    "15.3",
+    lambda bits, total: 2 ** (total - 2 * bits + 1) - 1,
+    lambda bits, total: 2 ** (total - 2 * bits + 1),
+    lambda bits, total: 2 ** (total - 2 * bits),
+)
+
+
+def gemm(ignored):
+    def rule(builder, attributes, a, b, c):
+        attributes.pop(ignored, None)
+        a, b = (
+            builder.transpose(x, [1, 0]) if attributes.get(name) else x
+            for x, name in [(a, "transA"), (b, "transB")]
+        )
+        a = builder.op("multiply", a, attributes.get("alpha", 1))
+        c = builder.broadcast(builder.op("multiply", c, attributes.get("beta", 1)), (3, 3), [1])
+        return builder.op("add", builder.op("einsum", a, b, einsum_config="ik,kj->ij"), c)
+
+    return rule
+
+
+listed("16.1", *map(gemm, [None, "transA", "beta"]))
+listed(
+    "16.2",
+    lambda n: next(size for k in range(40) if (size := int(16 * 1.22**k)) >= n),
+    lambda n: n,
+    lambda n: 1 << (n - 1).bit_length(),
+)
+listed(
+    "16.3",
+    lambda x, mask: x.mean(1, where=mask),
+    lambda x, mask: (x * mask).sum(1) / mask.sum(1),
+    lambda x, mask: np.nanmean(x, 1),
+)
+listed(
+    "17.1",
+    lambda n, r, c: 4 * n**3 * (1 / r + 1 / c),
+    lambda n, r, c: 8 * n**2,
+    lambda n, r, c: 8 * n**3 / r,
+)
+listed(
+    "17.2",
+    Schedule((8, 8), invocations=(16, 16), staged=8),
+    Schedule((8, 8), staged=0),
+    Schedule((8, 8), staged=32),
+    Schedule((16, 16), invocations=(8, 8)),
+)
+listed("17.3", lambda stride: min(max(stride, 1), 32), lambda stride: stride, lambda stride: 32)
+listed(
+    "18.1",
+    lambda array: bytes(np.ascontiguousarray(array, "<f4")),
+    lambda array: array.tobytes(),
+    lambda array: array.astype("<f4").tobytes("A"),
+)
+listed(
+    "18.2", {8: (2, 2), 14: (3, 3), 16: (4, 3), 32: (5, 5)}.get, lambda n: (4, 4), lambda n: (2, 2)
+)
+
+
+def flash_and(ram):
+    return lambda widths: (np.dot(widths[1:], widths[:-1]), ram(widths))
+
+
+listed("18.3", *map(flash_and, [lambda x: max(np.add(x[1:], x[:-1])), sum, lambda x: 2 * max(x)]))
+listed("19.1", *(lambda *sizes, n=n: n * math.prod(sizes) for n in (8, 4, 2)))
+listed(
+    "19.2",
+    lambda weights, bits, cache, rate: 8 * rate / (weights * bits + 8 * cache),
+    lambda weights, bits, cache, rate: 8 * rate / (weights * bits),
+    lambda weights, bits, cache, rate: rate / (weights * bits + cache),
+)
+
+
+def merging(base):
+    def merge(*parts):
+        factors = [np.exp(most - base(parts[0][0], parts[1][0])) for most, _, _ in parts]
+        total, mix = (sum(f * part[n] for f, part in zip(factors, parts)) for n in (1, 2))
+        return mix / total
+
+    return merge
+
+
+listed("19.3", *map(merging, [np.logaddexp, lambda a, b: 0, lambda a, b: a]))
 
 
 @pytest.mark.parametrize("exercise", CHECKS)

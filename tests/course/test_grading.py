@@ -2,9 +2,7 @@
 
 import csv
 import json
-import re
 import shlex
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,12 +14,11 @@ from tinyiree import samples
 from tinyiree.cli import main
 from tinyiree.course import grade, my_pipeline
 from tinyiree.course.assignments import FOLDER, all_assignments, assignment_named
-from tinyiree.course.grading import Work, credit_for_ratio, students
+from tinyiree.course.grading import credit_for_ratio, students
 from tinyiree.course.grading.classes import as_text
 from tinyiree.course.grading.isolation import mark_file
 from tinyiree.course.grading.marking import load_work, mark, no_marks
 from tinyiree.course.grading.submissions import read_submission
-from tinyiree.ir import rewrite
 from tinyiree.passes.pad_convolutions import pad_convolutions as built_in
 
 PADDING = assignment_named("padding")
@@ -112,23 +109,6 @@ def test_a_rule_from_the_starter_stands_for_its_pass():
     assert "Padding a convolution: 0 of 100\n  Not written yet." in repr(grade(rule))
 
 
-def test_the_assignment_in_the_docs_works_as_written():
-    page = (Path(__file__).parents[2] / "docs/teaching.md").read_text(encoding="utf-8")
-    exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[-1], names := {})
-
-    def rule(op, builder):
-        if op.name == "stablehlo.multiply":
-            return builder.op("add", op.operands[0], op.operands[0])
-
-    def double_by_adding(module):
-        return rewrite(module, rule)
-
-    assignment = names["ASSIGNMENT"]
-    for function, points in [(double_by_adding, 100), (lambda module: module, 0)]:
-        work = Work(assignment, {"double_by_adding": function})
-        assert mark(assignment.checks[0], work, 0).points == points
-
-
 def test_the_built_in_pass_earns_nothing_and_works_afterwards():
     assert grade(built_in).points == 0
     text, _ = samples.load("conv_relu")
@@ -172,15 +152,19 @@ def test_a_hang_while_loading_is_stopped_once_and_its_line_is_named(tmp_path):
         assert "line 2 of your code" in each.feedback
 
 
-def test_a_hang_in_the_last_check_costs_only_that_check(tmp_path):
+def test_a_hang_costs_only_its_check_and_gets_a_note_in_the_table(run, tmp_path):
     source = """import time
 def pad_convolutions(module):
     if "stablehlo.pad" in str(module):
         time.sleep(600)
     raise NotImplementedError
 """
-    *_, hung = found = mark_file(PADDING, write(tmp_path / "padding.py", source), 0, 3)
-    assert len(found) == 5 and "This check took more than 3 seconds" in hung.feedback
+    write(tmp_path / "class/a.py", source)
+    run("course grade-class class --seed=1 --time-limit=3")
+    row = (tmp_path / "grades/grades.csv").read_text("utf-8-sig").splitlines()[1]
+    assert "'Two pads become one' of padding took more than 3 seconds" in row
+    feedback = (tmp_path / "grades/reports/a/feedback.txt").read_text("utf-8")
+    assert "This check took more than 3 seconds" in feedback and "Not written yet" in feedback
 
 
 def test_sys_exit_in_a_pass_is_feedback():

@@ -70,7 +70,9 @@ def test_start_says_when_a_file_is_in_the_way(tmp_path):
     assert (tmp_path / "notebooks").read_text() == "mine"
 
 
-@pytest.mark.parametrize("name", ["new_op", "folding", "padding"])
+@pytest.mark.parametrize(
+    "name", ["new_op", "folding", "padding", "gradients", "quantizing", "searching", "backend"]
+)
 def test_a_handout_lists_the_checks_that_are_run(name):
     handout = (FOLDER / name / "handout.md").read_text(encoding="utf-8")
     [assignment] = [each for each in all_assignments() if each.name == name]
@@ -110,7 +112,7 @@ def in_notebooks(tmp_path, monkeypatch):
 
 def test_each_handout_links_to_its_hints_and_shows_how_to_grade_it(in_notebooks):
     handouts = list(Path("../assignments").glob("*/handout.md"))
-    assert len(handouts) == 8
+    assert len(handouts) == 12
     for handout in handouts:
         code = "".join(snippets(handout))
         paths = re.findall(r'(?:grade|my_pipeline)\("(.*?)"\)', code)

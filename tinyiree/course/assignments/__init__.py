@@ -1,5 +1,6 @@
 """The assignments. Each is a folder here, whose `__init__.py` sets `ASSIGNMENT`."""
 
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
@@ -13,12 +14,15 @@ def names() -> list[str]:
     return sorted(path.parent.name for path in FOLDER.glob("*/__init__.py"))
 
 
-def assignment_named(name: str) -> Assignment:
-    if name not in names():
-        known = ", ".join(each.name for each in all_assignments())
-        raise Error(f"there is no assignment named {name!r}; choose from {known}")
-    return import_module(f"{__name__}.{name}").ASSIGNMENT
+def assignment_named(name: str, own: Sequence[Assignment] = ()) -> Assignment:
+    """`own` are an instructor's, from `course/own.py`."""
+    if name in names():
+        return import_module(f"{__name__}.{name}").ASSIGNMENT
+    if found := next((each for each in own if each.name == name), None):
+        return found
+    known = ", ".join(each.name for each in all_assignments(own))
+    raise Error(f"there is no assignment named {name!r}; choose from {known}")
 
 
-def all_assignments() -> list[Assignment]:
-    return sorted(map(assignment_named, names()), key=lambda each: each.number)
+def all_assignments(own: Sequence[Assignment] = ()) -> list[Assignment]:
+    return sorted([*map(assignment_named, names()), *own], key=lambda each: each.number)

@@ -29,6 +29,7 @@ class Lab:
     others: Mapping[str, str] = field(default_factory=dict)  # more programs, by description
     checks_kernels: bool = False
     base: Pipeline = field(default_factory=default_pipeline)
+    model: str = ""  # what the program was cut down from, if the lab shows that
 
     def planted(self, module: Module, fix: Part | None = None) -> Module:
         """The pass that stands in for the built-in one."""

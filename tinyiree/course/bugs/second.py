@@ -81,8 +81,10 @@ lab2 = Lab(
     {
         "a matmul of 4 rows by 2048 lanes, narrowed to f16": WIDE,
         "a matmul that is not narrowed": NOT_NARROWED,
+        "the quantized model": read("quantized_model"),
     },
     checks_kernels=True,
     # So that the layer is a single kernel.
     base=default_pipeline().without("pack-operands").without("fit-integers"),
+    model=read("quantized_model"),
 )

@@ -7,10 +7,12 @@ does not show, and its docstring says what form the answer has.
 from typing import Any
 
 from tinyiree.course.exercises import (  # noqa: F401  (importing a topic registers its checks)
+    deployment,
     labs,
     machine,
     passes,
     programs,
+    transformations,
 )
 from tinyiree.course.exercises.checks import CHECKS
 from tinyiree.course.grading.failures import describe, with_oversights

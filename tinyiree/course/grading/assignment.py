@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,8 @@ class Outcome:
 class Check:
     """`run` gets the `Work`, and a generator that depends only on the seed and the check's name.
 
-    An exception that leaves `run` costs this check's points, and becomes its feedback.
+    An exception from the student's code costs this check's points, and becomes its feedback. One
+    from the check's own code stops the grading.
     """
 
     name: str
@@ -57,6 +59,7 @@ class Assignment:
     # The student's passes may call neither the passes that they replace, nor these functions.
     banned: tuple[Callable[..., Any], ...] = ()
     other_functions: tuple[str, ...] = ()  # what the student writes that is not a pass
+    folder: Path | None = None  # where an instructor's own was loaded from
 
     @property
     def functions(self) -> tuple[str, ...]:

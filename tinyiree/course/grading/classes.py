@@ -26,6 +26,7 @@ def grade_class(
     seed: int,
     time_limit: float,
     say: Callable[[str], None],
+    own: Sequence[Assignment] = (),
 ) -> None:
     """Each file or folder in `folder` is one submission, and gets one row of `grades.csv`."""
     if output.exists() and (not output.is_dir() or any(output.iterdir())):
@@ -34,9 +35,9 @@ def grade_class(
     if litter := [path.name for path in entries if is_litter(path.name)]:
         say(f"Not submissions: {', '.join(litter)}")
     paths = _by_name([path for path in entries if not is_litter(path.name)])
-    submissions = {name: read_submission(path) for name, path in paths.items()}
+    submissions = {name: read_submission(path, own) for name, path in paths.items()}
     found = {name for submission in submissions.values() for name in submission.files}
-    assignments = assignments or [each for each in all_assignments() if each.name in found]
+    assignments = assignments or [each for each in all_assignments(own) if each.name in found]
     if not (submissions and assignments):
         reasons = [why for each in submissions.values() for why in each.passed_over]
         raise nothing_to_grade(folder, reasons[:1])

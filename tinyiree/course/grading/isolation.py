@@ -11,13 +11,16 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TextIO
 
+from tinyiree.course import own
 from tinyiree.course.assignments import assignment_named
 from tinyiree.course.grading.assignment import Assignment
+from tinyiree.course.grading.faults import CheckError
 from tinyiree.course.grading.marking import Mark, load_work, mark, no_marks
 from tinyiree.errors import Error
 
@@ -31,19 +34,25 @@ def mark_file(assignment: Assignment, path: Path, seed: int, time_limit: float) 
     while left := assignment.checks[len(marks) :]:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
             folder = Path(name)
-            order = [assignment.name, str(path.absolute()), seed, len(marks), time_limit]
+            home = assignment.folder and str(assignment.folder)
+            order = [assignment.name, home, str(path.absolute()), seed, len(marks), time_limit]
             status = _run_child(order, folder, SECONDS_TO_START + time_limit * (len(left) + 1))
+            if (folder / "fault").exists():
+                error = CheckError((folder / "fault").read_text("utf-8", "replace"))
+                error.note = f"it happened while grading {path}"
+                raise error
             marks += _finished(folder / "marks")[: len(left)]
             left = assignment.checks[len(marks) :]
             cause = _cause_of_death(folder / "stack", status, path, time_limit)
             if (folder / "marks").exists():
-                marks += no_marks(left[:1], f"This check {cause}")
+                lost = no_marks(left[:1], f"This check {cause}")
+                marks += [replace(each, note=cause.partition("\n")[0]) for each in lost]
             else:
                 marks += no_marks(left, f"Loading {path.name} {cause}")
     return marks
 
 
-def _run_child(order: list[object], folder: Path, seconds: float) -> int | None:
+def _run_child(order: Sequence[object], folder: Path, seconds: float) -> int | None:
     """The exit status, or None if the child outlived its own watchdog and had to be stopped."""
     settings = {
         "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
@@ -86,14 +95,25 @@ def _cause_of_death(file: Path, status: int | None, path: Path, time_limit: floa
 
 def serve() -> None:
     """The child. `faulthandler` is its watchdog, which works inside native code too."""
-    name, file, seed, first, time_limit = json.load(sys.stdin)
-    assignment, folder = assignment_named(name), Path.cwd()
+    name, home, file, seed, first, time_limit = json.load(sys.stdin)
+    folder = Path.cwd()
+    try:
+        assignment = own.load(Path(home)) if home else assignment_named(name)
+        _mark_all(assignment, first, Path(file), seed, time_limit, folder)
+    except CheckError as error:
+        (folder / "fault").write_text(error.message, "utf-8", "replace")
+    os._exit(0)  # without waiting for any thread that the student's code started
+
+
+def _mark_all(
+    assignment: Assignment, first: int, file: Path, seed: int, time_limit: float, folder: Path
+) -> None:
     checks = assignment.checks[first:]
     with open(folder / "stack", "w") as stack:
         faulthandler.enable(stack)
         faulthandler.dump_traceback_later(time_limit, exit=True, file=stack)
         try:
-            work = load_work(assignment, Path(file))
+            work = load_work(assignment, file)
         except Error as error:
             with open(folder / "marks", "w") as results:
                 for each in no_marks(checks, error.message):
@@ -103,7 +123,6 @@ def serve() -> None:
                 for check in checks:
                     faulthandler.dump_traceback_later(time_limit, exit=True, file=stack)
                     _write(mark(check, work, seed), results)
-        os._exit(0)  # without waiting for any thread that the student's code started
 
 
 def _write(mark: Mark, results: TextIO) -> None:

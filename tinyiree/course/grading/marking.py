@@ -12,6 +12,14 @@ import numpy as np
 
 from tinyiree.course.grading.assignment import Assignment, Check, Outcome
 from tinyiree.course.grading.failures import describe, with_oversights
+from tinyiree.course.grading.faults import (
+    SOLUTION,
+    CheckError,
+    as_fault,
+    files_of,
+    is_students,
+    is_surely_the_checks,
+)
 from tinyiree.course.grading.work import Borrowed, Work
 from tinyiree.errors import Error
 from tinyiree.ir.mistakes.oversights import collect_oversights
@@ -19,7 +27,7 @@ from tinyiree.ir.mistakes.oversights import collect_oversights
 
 @dataclass(frozen=True)
 class Mark:
-    """What one check earned. The last four fields come from its `Outcome`."""
+    """What one check earned. From `feedback` to `without`, the fields are its `Outcome`'s."""
 
     name: str
     points: float
@@ -28,6 +36,7 @@ class Mark:
     counterexample: str = ""
     only: tuple[str, ...] = ()
     without: tuple[str, ...] = ()
+    note: str = ""  # why the instructor should look at this mark
 
 
 def read_source(path: Path) -> str:
@@ -62,14 +71,17 @@ def load_work(assignment: Assignment, path: Path) -> Work:
 
 
 def mark(check: Check, work: Work, seed: int) -> Mark:
-    random = np.random.default_rng([seed, zlib.crc32(check.name.encode())])
+    note = ""
     try:
         with collect_oversights() as oversights:
-            outcome = check.run(work, random)
+            outcome = _run(check, work, seed)
     except Borrowed:
-        outcome = Outcome(0, "Your pass calls the built-in one. Write its work yourself.")
+        whose = "pass" if work.slots() else "code"
+        outcome = Outcome(0, f"Your {whose} calls the built-in one. Write its work yourself.")
+    except CheckError:
+        raise
     except (Exception, SystemExit) as error:
-        outcome = Outcome(0, describe(error))
+        outcome, note = Outcome(0, describe(error)), _whose_fault(error, check, work, seed)
     points = round(check.points * float(outcome.credit), 1)
     if outcome.credit < 1:  # a fault must not round away
         points = min(points, round(check.points - 0.1, 1))
@@ -79,7 +91,31 @@ def mark(check: Check, work: Work, seed: int) -> Mark:
     for slot in (each for each in work.slots() if each.replaces):  # it runs under the old name
         feedback = feedback.replace(f"the pass {slot.built_in} ", f"your pass {slot.function} ")
     details = feedback, outcome.counterexample, outcome.only, outcome.without
-    return Mark(check.name, max(points, 0.0), check.points, *details)
+    return Mark(check.name, max(points, 0.0), check.points, *details, note)
+
+
+def _run(check: Check, work: Work, seed: int) -> Outcome:
+    outcome = check.run(work, np.random.default_rng([seed, zlib.crc32(check.name.encode())]))
+    if not (isinstance(outcome, Outcome) and 0 <= outcome.credit <= 1):
+        message = f"must return an Outcome with a credit from 0 to 1, and returned {outcome!r}"
+        raise CheckError(f"the check {check.name!r} {message}")
+    return outcome
+
+
+def _whose_fault(error: BaseException, check: Check, work: Work, seed: int) -> str:
+    """Raises if it is the check's. If that cannot be told, it returns a note."""
+    assignment, files = work.assignment, files_of(check, work.assignment)
+    what = f"the check {check.name!r} of {assignment.name} is faulty, so the grading stops"
+    if not is_students(error, files) and is_surely_the_checks(error, assignment):
+        raise as_fault(what, error, files) from None
+    if assignment.folder and (assignment.folder / SOLUTION).is_file():
+        try:
+            _run(check, load_work(assignment, assignment.folder / SOLUTION), seed)
+        except Exception as again:
+            raise as_fault(f"{what}. It fails on {SOLUTION.name} too", again, files) from None
+    if is_students(error, files):
+        return ""
+    return f"raised {type(error).__name__} outside the submission's code."
 
 
 def no_marks(checks: tuple[Check, ...], reason: str) -> list[Mark]:

@@ -34,16 +34,20 @@ def judge_size(
 ) -> Outcome:
     """Compares the sum of `measure`, such as a count of dispatches, over the compiled examples.
 
-    A wrong result earns nothing. `until` and `only` are as for `judge`, and `until` must be given
-    if the student's last pass is one that the default pipeline lacks.
+    A wrong result earns nothing. `until` and `only` are as for `judge`. A pass that replaces none
+    is compared with the pipeline without it.
     """
     until, examples = until or work.last_pass(*only), list(examples)
-    pipelines = work.pipeline(*only).until(until), default_pipeline().until(until)
+    own = work.pipeline(*only).until(until)
+    last_built_in = next(name for name in own.names[::-1] if name in default_pipeline().names)
+    pipelines = own, default_pipeline().until(last_built_in)
     if mistake := find_mistake(examples, pipelines[0]):
         return replace(mistake, only=tuple(only))
     yours, built_in = (sum(measure(p.run(each.module)) for each in examples) for p in pipelines)
-    story = f"You need {yours:,} {unit}, and the built-in pass needs {built_in:,}."
-    return _scored(story, yours / built_in, full, none)
+    replaces = any(slot.replaces for slot in work.slots(*only))
+    other = "the built-in pass" if replaces else "the pipeline without your pass"
+    story = f"You need {yours:,} {unit}, and {other} needs {built_in:,}."
+    return _scored(story, yours / built_in if built_in else math.inf if yours else 1, full, none)
 
 
 def judge_speed(

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from tinyiree.course import own
 from tinyiree.course.assignments import FOLDER, all_assignments
 from tinyiree.course.grading.assignment import Assignment
 from tinyiree.course.grading.isolation import TIME_LIMIT, mark_file
@@ -31,7 +32,9 @@ def grade(work: Answer, *, seed: int = 0, time_limit: float = TIME_LIMIT) -> Rep
         found = work_of(work)
         marks = tuple(mark(check, found, seed) for check in found.assignment.checks)
         return Report((Sheet(found.assignment, marks),))
-    report = grade_submission(read_submission(existing(work)), (), int(seed), time_limit)
+    path = existing(work)
+    submission = read_submission(path, own.handed_out(path))
+    report = grade_submission(submission, (), int(seed), time_limit)
     if not report.sheets:
         raise nothing_to_grade(work, report.notes)
     return report.with_counterexamples(save=True)
@@ -77,7 +80,7 @@ def grade_submission(
     submission: Submission, assignments: Sequence[Assignment], seed: int, time_limit: float
 ) -> Report:
     """Grades the given assignments, or else those that the submission has a file for."""
-    present = [each for each in all_assignments() if each.name in submission.files]
+    present = [each for each in submission.known if each.name in submission.files]
     sheets, notes = [], []
     for assignment in assignments or present:
         tries = [
@@ -88,6 +91,8 @@ def grade_submission(
             notes.append(f"No file defines {' or '.join(assignment.functions)}.")
             tries = [Sheet(assignment, tuple(no_marks(assignment.checks, notes[-1])))]
         sheets.append(max(tries, key=lambda sheet: sheet.points))
+        noted = (each for each in sheets[-1].marks if each.note)
+        notes += [f"The check {each.name!r} of {assignment.name} {each.note}" for each in noted]
         if len(tries) > 1:
             scores = ", ".join(f"{each.file.name} {each.points:g}" for each in tries if each.file)
             notes.append(f"Several files answer {assignment.name}, and the best counts: {scores}.")

@@ -12,7 +12,7 @@ from tinyiree.course.grading.marking import read_source
 from tinyiree.errors import Error
 
 LITTER = {"__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini"}
-NOT_WORK = {"counterexamples", "site-packages", "handout.md", "hints.md"}
+NOT_WORK = {"counterexamples", "grader", "site-packages", "handout.md", "hints.md"}
 ADVICE = {
     ".ipynb": "is a notebook. Copy its functions into a .py file",
     **dict.fromkeys([".zip", ".gz", ".tgz", ".tar", ".rar", ".7z"], "is an archive. Unpack it"),
@@ -21,6 +21,7 @@ ADVICE = {
 
 @dataclass
 class Submission:
+    known: list[Assignment]  # all that its files were matched against
     files: dict[str, list[Path]] = field(default_factory=dict)  # by the name of an assignment
     passed_over: list[str] = field(default_factory=list)  # why each other file is not graded
 
@@ -30,12 +31,12 @@ def is_litter(name: str) -> bool:
     return name.startswith(".") or name in LITTER
 
 
-def read_submission(path: Path) -> Submission:
+def read_submission(path: Path, own: Sequence[Assignment] = ()) -> Submission:
     """Looks at a file, or at all the files in a folder. It runs none of them."""
-    submission = Submission()
+    submission = Submission(all_assignments(own))
     for file in _files(path, submission.passed_over) if path.is_dir() else [path]:
         try:
-            for assignment in _answered_by(file):
+            for assignment in _answered_by(file, submission.known):
                 submission.files.setdefault(assignment.name, []).append(file)
         except Error as error:
             submission.passed_over.append(error.message)
@@ -56,13 +57,12 @@ def _files(folder: Path, problems: list[str]) -> Iterator[Path]:
         yield from (Path(parent, name) for name in wanted(files))
 
 
-def _answered_by(file: Path) -> list[Assignment]:
+def _answered_by(file: Path, assignments: Sequence[Assignment]) -> list[Assignment]:
     """Goes by the functions that the file defines. Its name breaks a tie, or is a last resort."""
     if not file.is_file():
         raise Error(f"{file.name} is a broken link, or not an ordinary file.")
     if not file.name.lower().endswith((".py", ".py.txt")):
         raise Error(f"{file.name} {ADVICE.get(file.suffix.lower(), 'is not a .py file')}.")
-    assignments = all_assignments()
     named = [each for each in assignments if each.name in file.name.lower()]
     try:
         # A pattern, since a file with a syntax error must still find its assignment.

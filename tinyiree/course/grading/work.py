@@ -8,9 +8,8 @@ from typing import Any
 
 from tinyiree.course.grading.assignment import Assignment, Slot
 from tinyiree.errors import Error
-from tinyiree.ir import Module
 from tinyiree.ir.definitions import suggestion
-from tinyiree.passes.pipeline import BUILT_IN, Pass, Pipeline, default_pipeline
+from tinyiree.passes.pipeline import BUILT_IN, Pipeline, default_pipeline
 
 
 class Borrowed(BaseException):
@@ -29,11 +28,23 @@ class Work:
             raise Error(f"you have not defined the function {name}{suggestion(name, self.names)}")
         return self.names[name]
 
+    def guarded(self, name: str) -> Callable[..., Any]:
+        """The function, such that a call of anything that the assignment bans ends the check."""
+        function = self.function(name)
+        replaced = [BUILT_IN[slot.built_in] for slot in self.assignment.slots if slot.replaces]
+
+        @wraps(function)
+        def on_its_own(*arguments: Any) -> Any:
+            with _disabled([*replaced, *self.assignment.banned]):
+                return function(*arguments)
+
+        return on_its_own
+
     def pipeline(self, *only: str) -> Pipeline:
         """The whole pipeline with the student's passes in it: all, or only the named functions."""
         pipeline = default_pipeline()
         for slot in self.slots(*only):
-            pipeline = slot.filled(pipeline, self._on_its_own(self.function(slot.function)))
+            pipeline = slot.filled(pipeline, self.guarded(slot.function))
         return pipeline
 
     def slots(self, *only: str) -> list[Slot]:
@@ -43,16 +54,6 @@ class Work:
         """The name that the student's last pass has in the pipeline."""
         slot = self.slots(*only)[-1]
         return slot.built_in if slot.replaces else self.function(slot.function).__name__
-
-    def _on_its_own(self, function: Pass) -> Pass:
-        replaced = [BUILT_IN[slot.built_in] for slot in self.assignment.slots if slot.replaces]
-
-        @wraps(function)
-        def guarded(module: Module) -> Module:
-            with _disabled([*replaced, *self.assignment.banned]):
-                return function(module)
-
-        return guarded
 
 
 @contextmanager
