@@ -2,6 +2,7 @@
 
 import re
 from itertools import permutations
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -95,3 +96,9 @@ def test_a_kernel_tells_its_loops_and_its_schedule():
 def test_a_schedule_that_cannot_be_is_refused(make, message):
     with pytest.raises(tinyiree.Error, match=message):
         make().run(layer("ik,kj->ij", {"i": 512, "j": 512, "k": 8}))
+
+
+def test_the_example_in_the_docs_runs():
+    page = (Path(__file__).parents[1] / "docs/schedules.md").read_text(encoding="utf-8")
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names := {})
+    assert "apply_schedules" in names["pipeline"].names

@@ -64,6 +64,14 @@ def test_it_is_stored_clean(path):
         ), link
 
 
+@each_notebook
+def test_an_extra_that_it_needs_is_named_in_the_first_cell_with_the_command(path):
+    first, *cells = ("".join(c["source"]) for c in json.loads(path.read_text("utf-8"))["cells"])
+    imported = re.findall(r"^(?:import (jax|onnx)$|tinyiree\.(export)\()", "\n".join(cells), re.M)
+    for extra in {"".join(each) for each in imported}:
+        assert f'pip install ".[{extra}]"' in first and f'require_extra("{extra}")' in cells[0]
+
+
 def test_the_notebooks_link_to_each_handout_and_its_hints():
     text = "".join(path.read_text(encoding="utf-8") for path in NOTEBOOKS)
     pages = [place for place in STARTED if place.name in ("handout.md", "hints.md")]

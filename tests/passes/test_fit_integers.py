@@ -64,7 +64,7 @@ def matmul(x, weights):
 
 
 @pytest.mark.parametrize("target", [host(), *TARGETS.values()], ids=["host", *TARGETS])
-@pytest.mark.parametrize(("left", "right"), product([I8, U8], repeat=2))
+@pytest.mark.parametrize(("left", "right"), list(product([I8, U8], repeat=2)))
 def test_any_signs_and_any_number_of_terms(left, right, target):
     x = extremes((7, 27), left)
     module = matmul(x, extremes((27, 21), right, 1))
