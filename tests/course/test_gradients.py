@@ -1,11 +1,19 @@
 import pytest
 
+import tinyiree
 from tests.course.marking import assert_full_marks, assert_loses_marks, assert_no_marks, edited
+from tinyiree import samples
 from tinyiree.course.assignments import FOLDER
+from tinyiree.course.assignments.gradients.support import find_fault
 
 
 def test_the_reference_gets_full_marks():
     assert_full_marks("gradients")
+
+
+def test_a_program_in_f32_is_refused_and_not_misjudged():
+    with pytest.raises(tinyiree.Error, match="write the program in f64"):
+        find_fault(samples.load("softmax")[0], None)
 
 
 def test_shortcuts_earn_nothing():

@@ -33,5 +33,7 @@ def judge_cases(cases: Iterable[Case], fault: Callable[[Case], str | None]) -> O
     right = len(cases) - len(wrong)
     tally = f"{right} of {len(cases)} cases came out as they should."
     if wrong:
-        return Outcome(right / len(cases) / 2, f"{tally} A wrong one halves the marks.\n{wrong[0]}")
+        return Outcome(
+            right / len(cases) / 2, f"{tally} A wrong or missing one halves the marks.\n{wrong[0]}"
+        )
     return Outcome(1, tally)

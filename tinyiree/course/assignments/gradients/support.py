@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tinyiree.errors import Error
 from tinyiree.interpreter import interpret
 from tinyiree.ir import Builder, Function, Module, Operation, Region, Value
 from tinyiree.ir.builder import Names
@@ -44,20 +45,24 @@ def _ask(rule: Rule, op: Operation, g: Value, builder: Builder) -> list[tuple[Va
     with Watched(rule) as watched:
         answer: Any = watched(op, g, builder)
         if not isinstance(answer, list | tuple) or len(answer) != len(op.operands):
-            message = f"for {op.name}, the rule returned {described(answer)}"
+            is_list = isinstance(answer, list | tuple)
+            found = f"a list of {len(answer)}" if is_list else described(answer)
+            message = f"for {op.name}, the rule returned {found}"
             raise mistake(message, f"return a list of {len(op.operands)}: one for each operand")
         pairs = [(x, gradient) for x, gradient in zip(op.operands, answer) if gradient is not None]
         for x, gradient in pairs:
             if not isinstance(gradient, Value) or gradient.type != x.type:
-                found = gradient.type if isinstance(gradient, Value) else described(gradient)
+                found = str(gradient.type) if isinstance(gradient, Value) else described(gradient)
                 message = f"for {op.name}, the gradient of {x} is {found}"
                 raise mistake(message, f"it must be a value of the operand's type, {x.type}")
     return pairs
 
 
 def find_fault(source: str | Module, rule: Rule) -> str | None:
-    """Says which gradient is wrong, if one is. The program should be small, and in f64."""
+    """Says which gradient is wrong, if one is. The program should be small."""
     module = parse(source)
+    if any(value.dtype != np.float64 for value in module["main"].body.arguments):
+        raise Error("write the program in f64: in less, finite differences are too coarse")
     backward = differentiate(module, rule)
     # Away from 0 and from each other, so that no step crosses a pole or a kink.
     *arguments, g = (

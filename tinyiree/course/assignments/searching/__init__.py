@@ -21,7 +21,7 @@ from tinyiree.course.grading import (
 from tinyiree.errors import Error
 from tinyiree.scheduling import Schedule
 
-SEARCHES, FULL, NONE = 8, 1.07, 1.2  # the last two are ratios to the best schedule's time
+SEARCHES, FULL, NONE = 12, 1.1, 1.3  # the last two are ratios to the best schedule's time
 
 
 def check_space(work: Work, random: Random) -> Outcome:
@@ -72,17 +72,17 @@ def _search(work: Work, matmul: Matmul, hidden: Machine) -> tuple[Schedule, list
 
     def measure(schedule: Schedule) -> float:
         if rule := broken_rule(matmul, schedule):
-            raise Error(f"you measure {schedule!r}, but {rule}")
+            raise Error(f"You measure {schedule!r}, but {rule}")
         measured.append(schedule)
         if len(measured) > BUDGET:
-            raise Error(f"you measure more than {BUDGET} times")
+            raise Error(f"You measure more than {BUDGET} times")
         return hidden.cycles(matmul, schedule)
 
     found = work.guarded("search_schedules")(matmul, measure)
     if len(measured) > BUDGET:  # the student's code may have caught the error
-        raise Error(f"you measure more than {BUDGET} times")
+        raise Error(f"You measure more than {BUDGET} times")
     if rule := broken_rule(matmul, found):
-        raise Error(f"your search returns {found!r}, but {rule}")
+        raise Error(f"Your search returns {found!r}, but {rule}")
     return found, measured
 
 

@@ -67,6 +67,7 @@ class Machine:
     cycles_a_byte: float  # from memory to the cache
     latency: int  # of a multiply-add, in cycles
     cycles_to_start: int  # a workgroup
+    free_registers: int  # a tile that needs more stores and loads the rest on each step
 
     @staticmethod
     def draw(random: Random) -> "Machine":
@@ -76,6 +77,7 @@ class Machine:
             cycles_a_byte=int(random.integers(2, 7)) / 20,
             latency=int(random.integers(3, 7)),
             cycles_to_start=int(random.choice([2_000, 10_000, 30_000])),
+            free_registers=int(random.integers(11, REGISTERS)),
         )
 
     def cycles(self, matmul: Matmul, schedule: Schedule) -> float:
@@ -84,7 +86,8 @@ class Machine:
         count, order = matmul.rows // height * (matmul.columns // width), str(schedule.order)
         steps = height // rows * (width // columns) * matmul.depth
         arithmetic = steps * max(rows * columns / LANES / PER_CYCLE, self.latency)
-        moving = sum(accesses(matmul, schedule).values()) / count / PER_CYCLE
+        spilled = max(0, (rows + 1) * (columns // LANES) + 1 - self.free_registers)
+        moving = sum(accesses(matmul, schedule).values()) / count / PER_CYCLE + 2 * spilled * steps
 
         # The block that the inner loop walks is fetched again on each outer trip, unless it fits.
         x, w = (size * matmul.depth * FLOAT_BYTES for size in (height, width))
