@@ -119,7 +119,8 @@ def main() -> None:
     for question in filter(
         str.strip, [" ".join(options.question)] if options.question else questions()
     ):
-        prompt, stream, times = turn(tokenizer, question, not model.filled), DecodeStream(True), []
+        prompt, times = turn(tokenizer, question, not model.filled), []
+        stream = DecodeStream(skip_special_tokens=True)
         try:
             for token in model.generate(prompt, options.tokens):
                 times.append(time.perf_counter())

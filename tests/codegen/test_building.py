@@ -83,7 +83,7 @@ def test_one_helper_stays_for_all_signatures_and_is_replaced_if_it_ends(tmp_path
     real, seen = building._object_code, []
     monkeypatch.setenv("TINYIREE_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(building, "cores", lambda: 2)
-    monkeypatch.setattr(building, "CHARACTERS_WORTH_A_HELPER_THAT_STAYS", 1)
+    monkeypatch.setattr(building, "CHARACTERS_WORTH_A_STARTED_HELPER", 1)
     monkeypatch.setattr(building, "_object_code", wait_for_helper)
     program = tinyiree.compile(OPEN)
     for size in 2, 3, 4:
