@@ -8,6 +8,7 @@ from tests.differential.cases import assert_equal
 from tests.passes.decompose_support import program, sample, scalar_region
 from tinyiree.ir import TensorType
 from tinyiree.ir.types import F32
+from tinyiree.target import host
 
 
 def agrees(fill, *arrays, without=()):
@@ -114,3 +115,17 @@ def test_a_gather_from_a_scalar_repeats_it():
       return %y : tensor<6xf32>
     }"""
     assert tinyiree.compile(text)(np.float32(2), np.zeros((6, 0), np.int32)).tolist() == [2] * 6
+
+
+@pytest.mark.skipif(not host().has("avx2"), reason="this CPU cannot run AVX2")
+@pytest.mark.parametrize("dtype", ["f8", "i8", "f4"])
+def test_a_load_of_which_half_a_vector_is_always_masked_off(dtype):
+    def fill(builder, x, filler):
+        pads = [builder.pad(x, [1, low], [1, 8 - low], filler=filler) for low in (1, 4, 5, 7)]
+        return [builder.op("add", padded, padded) for padded in pads]
+
+    arrays = np.arange(1, 376).reshape(25, 15).astype(dtype), np.array(-7, dtype)
+    pipeline = tinyiree.default_pipeline().for_target("avx2")
+    results = tinyiree.compile(program(fill, *arrays), pipeline)(*arrays)
+    for low, result in zip((1, 4, 5, 7), results):
+        assert (result == 2 * np.pad(arrays[0], [(1, 1), (low, 8 - low)], constant_values=-7)).all()

@@ -31,6 +31,7 @@ from tinyiree.backends.cpu.tiles.vectors import (
     vector_type,
     vector_width,
 )
+from tinyiree.target import current
 
 
 def in_memory(dtype: np.dtype) -> np.dtype:
@@ -41,6 +42,14 @@ def pieces(lanes: int) -> list[tuple[int, int]]:
     """For each vector of a row, its first lane and how many of its lanes are in use."""
     width = vector_width(lanes)
     return [(start, min(width, lanes - start)) for start in range(0, lanes, width)]
+
+
+def _lanes_to_cut_at(element: ir.Type, count: int, mask: ir.Value) -> int:
+    """Elements of 64 bits take two registers. Where LLVM itself cuts such a masked load for AVX,
+    it can take a half that is all masked off for one that is all on. So we cut it first."""
+    is_wide = element in (I64, ir.DoubleType()) and isinstance(mask.type, ir.VectorType)
+    half = current().vector_bytes // 8
+    return half if is_wide and count > half and current().has("avx") else 0
 
 
 class AccessEmitter(IntegerEmitter):
@@ -125,10 +134,21 @@ class AccessEmitter(IntegerEmitter):
                 active = scalars(self.builder, masks.row(row)[number]) if masks else [None] * count
                 yield list(zip(places, active))
 
+    def halves(self, mask: ir.Value, half: int, count: int) -> list[tuple[int, int, ir.Value]]:
+        """The first lane, the length and the mask of each."""
+        parts = (0, half), (half, count - half)
+        return [(at, length, extract(self.builder, mask, at, half)) for at, length in parts]
+
     def load_vector(
         self, address: ir.Value, element: ir.Type, count: int, width: int, active: ir.Value | None
     ) -> ir.Value:
         type = vector_type(element, count)
+        if active and (half := _lanes_to_cut_at(element, count, active)):
+            first, second = (
+                self.load_vector(self.builder.gep(address, [I64(at)]), element, n, half, on)
+                for at, n, on in self.halves(active, half, count)
+            )
+            return shuffle(self.builder, first, second, range(width))
         if active and count > 1 and isinstance(active.type, ir.VectorType):
             mask, pointer = extract(self.builder, active, 0, count), self.pointer_to(type, address)
             name = f"llvm.masked.load.{mangled(type)}.p0"
@@ -149,6 +169,13 @@ class AccessEmitter(IntegerEmitter):
     def store_vector(
         self, address: ir.Value, vector: ir.Value, count: int, active: ir.Value | None
     ) -> None:
+        if active and (
+            half := _lanes_to_cut_at(getattr(vector.type, "element", vector.type), count, active)
+        ):
+            for at, n, on in self.halves(active, half, count):
+                part = extract(self.builder, vector, at, half)
+                self.store_vector(self.builder.gep(address, [I64(at)]), part, n, on)
+            return
         value = extract(self.builder, vector, 0, count)
         pointer = self.pointer_to(value.type, address)
         if active is None:
