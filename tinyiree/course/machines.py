@@ -17,6 +17,7 @@ from tinyiree.frontends.extras import require
 from tinyiree.ir import Module
 from tinyiree.ir.parser import parse
 from tinyiree.passes.pipeline import Pipeline
+from tinyiree.target import targeting
 
 __all__ = ["gpu_kernel", "run_on", "runner", "why_not"]
 
@@ -65,15 +66,21 @@ class GPUKernel:
 
 def gpu_kernel(source: str | Module, pipeline: Pipeline) -> GPUKernel:
     """The last kernel of a program, for WebGPU. This needs no GPU."""
-    backend, found = backend_for("webgpu"), list[GPUKernel]()
+    backend = backend_for("webgpu")
+    if not (nests := nests_of(source, pipeline.for_target(backend.target))):
+        raise Error("this program has no kernel")
+    with targeting(backend.target):
+        wgsl = backend.print_kernel(nests[-1])
+    return GPUKernel(bytes_read(nests[-1]), nests[-1].shared_bytes, wgsl)
+
+
+def nests_of(source: str | Module, pipeline: Pipeline) -> list[Kernel]:
+    """The loop nests that a back end would be given to print."""
+    found: list[Kernel] = []
 
     def keep(kernel: Kernel) -> str:
-        found.append(
-            GPUKernel(bytes_read(kernel), kernel.shared_bytes, backend.print_kernel(kernel))
-        )
-        return found[-1].wgsl
+        found.append(kernel)
+        return ""
 
-    generate(pipeline.for_target(backend.target).run(parse(source)), backend.target, keep)
-    if not found:
-        raise Error("this program has no kernel")
-    return found[-1]
+    generate(pipeline.run(parse(source)), pipeline.target, keep)
+    return found

@@ -15,7 +15,7 @@ from typing import Any
 from tinyiree.course.assignments import all_assignments, names
 from tinyiree.course.grading.assignment import Assignment, Check
 from tinyiree.course.grading.faults import PRIVATE_CHECKS, PUBLIC_CHECKS, as_fault
-from tinyiree.course.grading.marking import read_source
+from tinyiree.course.grading.marking import read_source, run_module
 from tinyiree.errors import Error
 
 TEMPLATE, PLACEHOLDER = Path(__file__).parent / "template", "doubling"
@@ -76,11 +76,8 @@ def handed_out(path: Path) -> list[Assignment]:
 
 
 def _run(file: Path) -> ModuleType:
-    module = ModuleType(f"tinyiree_own_{file.stem}")
-    module.__file__, sys.modules[module.__name__] = str(file), module
     try:
-        exec(compile(read_source(file), str(file), "exec"), vars(module))
-        return module
+        return run_module(f"tinyiree_own_{file.stem}", file, read_source(file))
     except Exception as error:
         raise as_fault(f"{file} could not be loaded", error, [file]) from None
 

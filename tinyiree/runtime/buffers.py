@@ -40,18 +40,15 @@ def allocate(nbytes: int, zeroed: bool = False) -> np.ndarray:
     return memory[start : start + nbytes]
 
 
-def aligned_copy(array: np.ndarray, memory: np.ndarray | None = None) -> np.ndarray:
+def aligned_copy(array: np.ndarray) -> np.ndarray:
     """Fresh zeros take no memory until they are written, so an empty cache costs nothing."""
-    if (
-        memory is None
-        and array.size
-        and not any(array.strides)
-        and not any(array.flat[0].tobytes())
-    ):
+    if array.size and not any(array.strides) and not any(array.flat[0].tobytes()):
         return np.ndarray(array.shape, array.dtype, allocate(array.nbytes, zeroed=True))
-    copy = np.ndarray(
-        array.shape, array.dtype, allocate(array.nbytes) if memory is None else memory
-    )
+    return _copy_into(allocate(array.nbytes), array)
+
+
+def _copy_into(memory: np.ndarray, array: np.ndarray) -> np.ndarray:
+    copy = np.ndarray(array.shape, array.dtype, memory)
     copy[...] = array
     return copy
 
@@ -66,7 +63,7 @@ class Slab:
 
     def copy(self, array: np.ndarray) -> np.ndarray:
         """Room that is left over is never touched, and so takes no memory."""
-        copy = aligned_copy(array, self._free)
+        copy = _copy_into(self._free, array)
         self._free = self._free[array.nbytes + -array.nbytes % ALIGNMENT :]
         return copy
 

@@ -52,14 +52,19 @@ def read_source(path: Path) -> str:
         raise Error(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from None
 
 
+def run_module(name: str, path: Path, source: str) -> ModuleType:
+    module = ModuleType(name)
+    module.__file__, sys.modules[name] = str(path), module
+    exec(compile(source, str(path), "exec"), vars(module))
+    return module
+
+
 def load_work(assignment: Assignment, path: Path) -> Work:
     """Runs the file as an import would, so that it can import the files beside it."""
     source, search_path = read_source(path), list(sys.path)
-    module = ModuleType(f"tinyiree_work_{assignment.name}")
-    module.__file__, sys.modules[module.__name__] = str(path), module
     sys.path.append(str(path.absolute().parent))
     try:
-        exec(compile(source, str(path), "exec"), vars(module))
+        module = run_module(f"tinyiree_work_{assignment.name}", path, source)
     except SyntaxError as error:
         place = Path(error.filename or path).name + (f", line {error.lineno}," * bool(error.lineno))
         raise Error(f"{place} is not valid Python: {error.msg}") from None
@@ -106,16 +111,15 @@ def _whose_fault(error: BaseException, check: Check, work: Work, seed: int) -> s
     """Raises if it is the check's. If that cannot be told, it returns a note."""
     assignment, files = work.assignment, files_of(check, work.assignment)
     what = f"the check {check.name!r} of {assignment.name} is faulty, so the grading stops"
-    if not is_students(error, files) and is_surely_the_checks(error, assignment):
+    is_theirs = is_students(error, files)
+    if not is_theirs and is_surely_the_checks(error, assignment):
         raise as_fault(what, error, files) from None
     if assignment.folder and (assignment.folder / SOLUTION).is_file():
         try:
             _run(check, load_work(assignment, assignment.folder / SOLUTION), seed)
         except Exception as again:
             raise as_fault(f"{what}. It fails on {SOLUTION.name} too", again, files) from None
-    if is_students(error, files):
-        return ""
-    return f"raised {type(error).__name__} outside the submission's code."
+    return "" if is_theirs else f"raised {type(error).__name__} outside the submission's code."
 
 
 def no_marks(checks: tuple[Check, ...], reason: str) -> list[Mark]:

@@ -38,9 +38,9 @@ def judge_size(
     is compared with the pipeline without it.
     """
     until, examples = until or work.last_pass(*only), list(examples)
-    own = work.pipeline(*only).until(until)
-    last_built_in = next(name for name in own.names[::-1] if name in default_pipeline().names)
-    pipelines = own, default_pipeline().until(last_built_in)
+    own, default = work.pipeline(*only).until(until), default_pipeline()
+    last_built_in = next(name for name in own.names[::-1] if name in default.names)
+    pipelines = own, default.until(last_built_in)
     if mistake := find_mistake(examples, pipelines[0]):
         return replace(mistake, only=tuple(only))
     yours, built_in = (sum(measure(p.run(each.module)) for each in examples) for p in pipelines)

@@ -9,7 +9,6 @@ import numpy as np
 
 from tinyiree.backends import Backend, Device
 from tinyiree.codegen.executable import Executable, PrintedKernel
-from tinyiree.codegen.generating import generate
 from tinyiree.codegen.indices import Index, Quotient, Remainder, Variable, Within
 from tinyiree.codegen.loops import (
     Assign,
@@ -22,9 +21,9 @@ from tinyiree.codegen.loops import (
     Register,
     Store,
 )
+from tinyiree.course.machines import nests_of
 from tinyiree.errors import Error
 from tinyiree.ir import Function, Module
-from tinyiree.ir.parser import parse
 from tinyiree.passes.pipeline import Pipeline, default_pipeline
 from tinyiree.passes.progress import Progress
 from tinyiree.passes.tile_dispatches import choose_plan, tile_dispatches
@@ -61,14 +60,7 @@ def pipeline() -> Pipeline:
 
 def loop_nests(source: str | Module) -> list[Kernel]:
     """What a printer is given for this program."""
-    found: list[Kernel] = []
-
-    def keep(kernel: Kernel) -> str:
-        found.append(kernel)
-        return ""
-
-    generate(pipeline().run(parse(source)), TARGET, keep)
-    return found
+    return nests_of(source, pipeline())
 
 
 @dataclass(frozen=True)
